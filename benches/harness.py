@@ -1,0 +1,59 @@
+"""What the benchmarks share. Import it first: it holds every library to one thread."""
+
+import importlib.util
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+for _library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ[f"{_library}_NUM_THREADS"] = "1"
+
+
+def reference_dir():
+    """The folder with the real trials, the published results and the NumPy baseline."""
+    return Path(os.environ.get("HTEKIT_REFERENCE_DIR") or sys.exit("Set HTEKIT_REFERENCE_DIR."))
+
+
+def plain_numpy():
+    """The fixed baseline for speed ratios."""
+    path = reference_dir() / "reference" / "plain_numpy.py"
+    spec = importlib.util.spec_from_file_location("plain_numpy", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def seconds(job, *, budget=1.0, at_least=3):
+    """The median time of `job()` after one warm-up, repeated for about `budget` seconds."""
+    job()
+    times = []
+    while len(times) < at_least or sum(times) < budget:
+        start = time.perf_counter()
+        job()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def run_r(script, *arguments):
+    """The standard output of an R script in this folder; `Rscript` must be on the path."""
+    command = ["Rscript", Path(__file__).with_name(script), *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def print_header():
+    """Start a Markdown table for `print_ratio`."""
+    print("| job | htekit | peer | its time | ratio | target |\n|---|--:|---|--:|--:|--:|")
+
+
+def print_ratio(job, ours, peer, theirs, target):
+    """One row, from times in seconds."""
+    ratio = theirs / ours
+    missed = "" if ratio >= target else " (missed)"
+    print(
+        f"| {job} | {ours * 1e3:,.2f} ms | {peer} | {theirs * 1e3:,.1f} ms "
+        f"| {ratio:,.1f}x | {target}x{missed} |",
+        flush=True,
+    )

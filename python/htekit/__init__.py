@@ -1,0 +1,69 @@
+"""Who benefits from a treatment, and which way of predicting that can be trusted."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from htekit._core import VERSION
+from htekit.errors import InputError
+
+if TYPE_CHECKING:
+    from htekit import crosscheck, glm, methods, metrics, report, scenarios
+    from htekit.analysis import Analysis, analyze
+    from htekit.data import Trial, example_trial, load_trial
+    from htekit.evaluation import Evaluation, evaluate
+    from htekit.models import Model, fit, load_model
+    from htekit.planning import Plan, plan
+    from htekit.simulation import load_results, simulate, simulate_trial, summarize
+
+__version__ = VERSION
+__all__ = [
+    "Analysis",
+    "Evaluation",
+    "InputError",
+    "Model",
+    "Plan",
+    "Trial",
+    "analyze",
+    "crosscheck",
+    "evaluate",
+    "example_trial",
+    "fit",
+    "glm",
+    "load_model",
+    "load_results",
+    "load_trial",
+    "methods",
+    "metrics",
+    "plan",
+    "report",
+    "scenarios",
+    "simulate",
+    "simulate_trial",
+    "summarize",
+]
+
+# Names are imported when first used, so that `htekit --help` does not wait for Polars.
+_HOMES = {
+    "analysis": ("Analysis", "analyze"),
+    "data": ("Trial", "example_trial", "load_trial"),
+    "evaluation": ("Evaluation", "evaluate"),
+    "models": ("Model", "fit", "load_model"),
+    "planning": ("Plan", "plan"),
+    "simulation": ("load_results", "simulate", "simulate_trial", "summarize"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for home, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"htekit.{home}"), name)
+        if name in __all__:
+            return importlib.import_module(f"htekit.{name}")
+        raise AttributeError(f"module 'htekit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

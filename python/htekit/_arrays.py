@@ -1,0 +1,68 @@
+"""NumPy, Polars and pandas values, or lists, as the checked float arrays that the core takes."""
+
+from __future__ import annotations
+
+from collections.abc import Sized
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htekit.errors import InputError
+
+Floats: TypeAlias = NDArray[np.float64]
+# A NumPy array, a Polars or pandas series or frame, or a list; pandas is not a dependency.
+Values: TypeAlias = Any
+
+
+def floats(name: str, values: Values) -> Floats:
+    """Any shape and memory order, without a copy where none is needed. Not checked for NaN."""
+    try:
+        if np.ma.isMaskedArray(values):
+            values = values.astype(np.float64).filled(np.nan)
+        array = np.asarray(values)
+        if array.dtype.kind not in "biufO":
+            raise TypeError(f"its type is {array.dtype}")
+        return np.require(array, np.float64, "A")
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers, with none missing ({error}).") from None
+
+
+def require_finite(name: str, array: Floats) -> None:
+    """Name the first value that is missing or infinite."""
+    finite = np.isfinite(array)
+    if not finite.all():
+        first = tuple(int(i) for i in np.argwhere(~finite)[0])
+        raise InputError(
+            f"{name}[{', '.join(map(str, first))}] is {array[first]}; every value must be a finite "
+            "number. Fill it or leave that row out."
+        )
+
+
+def vector(name: str, values: Values) -> Floats:
+    """One contiguous column of finite numbers."""
+    array = floats(name, values)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1 or array.size == 0:
+        raise InputError(f"{name} has the shape {array.shape}; give one value for each patient.")
+    require_finite(name, array)
+    return np.ascontiguousarray(array)
+
+
+def binary(name: str, values: Values) -> Floats:
+    """One column of 0 and 1, or of false and true."""
+    array = vector(name, values)
+    other = (array != 0) & (array != 1)
+    if other.any():
+        first = int(other.argmax())
+        raise InputError(f"{name}[{first}] is {array[first]:g}; recode it to hold only 0 and 1.")
+    return array
+
+
+def require_same_length(**columns: Sized | None) -> None:
+    """Columns that are None are passed over."""
+    lengths = {name: len(column) for name, column in columns.items() if column is not None}
+    if len(set(lengths.values())) > 1:
+        listed = ", ".join(f"{name} has {length:,}" for name, length in lengths.items())
+        raise InputError(f"The lengths differ ({listed}); give one value for each patient in each.")

@@ -1,0 +1,42 @@
+"""The `htekit` command. Each subcommand is a module that parses, calls and prints."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError, Parameter
+
+from htekit import InputError, __version__
+
+COMMANDS = {
+    "analyze": "Find who benefits in a trial, and write a report.",
+    "predict": "Add risks and benefit to each row of a file of patients.",
+    "evaluate": "Judge any model's predictions of benefit.",
+    "example": "Write a simulated trial to try the other commands on.",
+    "simulate": "Compare methods on simulated trials.",
+    "report": "Rebuild the page of a simulation run.",
+    "plan": "Ask which method to trust in a trial like yours.",
+    "check": "Check this installation's numbers against statsmodels.",
+}
+
+app = App(
+    name="htekit",
+    help="Who benefits from a treatment, and which way of predicting that can be trusted.",
+    version=__version__,
+    help_format="plaintext",
+    default_parameter=Parameter(negative_iterable=()),
+)
+for _position, (_name, _summary) in enumerate(COMMANDS.items()):
+    app.command(f"htekit.cli.{_name}:run", name=_name, help=_summary, sort_key=_position)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input prints its message alone and exits with 2."""
+    try:
+        app(arguments, print_error=False, exit_on_error=False, result_action="return_none")
+    except (InputError, CycloptsError, OSError) as error:
+        print(f"htekit: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

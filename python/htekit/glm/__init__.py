@@ -1,0 +1,1 @@
+"""Logistic regression: by maximum likelihood, and along an elastic-net path."""

@@ -1,0 +1,29 @@
+//! The extension `htekit._core`: arrays in, errors out, the GIL released, Ctrl-C heard.
+
+mod analysis;
+mod arrays;
+mod call;
+mod elastic_net;
+mod evaluation;
+mod logistic;
+mod metrics;
+mod models;
+mod scenarios;
+mod simulation;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::{
+        analysis::analysis, elastic_net::elastic_net, evaluation::evaluation, logistic::logistic,
+        metrics::metrics, models::models, scenarios::scenarios, simulation::simulation,
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    #[pymodule_export]
+    const NUMERICS_VERSION: u32 = htekit_core::NUMERICS_VERSION;
+}

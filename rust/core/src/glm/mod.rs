@@ -1,0 +1,4 @@
+//! Logistic models: maximum likelihood, and the elastic-net path.
+
+pub mod elastic_net;
+pub mod logistic;

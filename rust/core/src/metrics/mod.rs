@@ -1,0 +1,5 @@
+//! How good predictions of benefit are.
+
+pub mod loess;
+pub mod pairs;
+pub mod scores;

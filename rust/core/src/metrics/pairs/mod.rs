@@ -1,0 +1,1 @@
+//! Metrics on ranked and matched patients.

@@ -1,0 +1,1 @@
+//! Metrics on each patient's doubly robust score.

@@ -1,0 +1,50 @@
+//! A linear predictor.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use serde::{Deserialize, Serialize};
+
+use super::Matrix;
+use super::simd::{LANES, Lanes, load, store, vectorized};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Linear {
+    pub intercept: f64,
+    pub slopes: Vec<f64>,
+}
+
+impl Linear {
+    pub fn predict(&self, x: &Matrix) -> Vec<f64> {
+        let mut out = vec![0.0; x.rows()];
+        self.predict_into(x, 0, &mut out);
+        out
+    }
+
+    /// Fills `out` for the rows from `first` on. Equal rows give equal bits wherever they stand.
+    pub fn predict_into(&self, x: &Matrix, first: usize, out: &mut [f64]) {
+        assert_eq!(self.slopes.len(), x.cols());
+        vectorized!(simd => accumulate(simd, self, x, first, out));
+    }
+}
+
+#[simd]
+fn accumulate<S: Simd>(simd: S, linear: &Linear, x: &Matrix, first: usize, out: &mut [f64]) {
+    // A block of sums stays in the first-level cache while the columns stream past.
+    const BLOCK: usize = 1024;
+    for (block, sums) in out.chunks_mut(BLOCK).enumerate() {
+        sums.fill(linear.intercept);
+        for (j, &slope) in linear.slopes.iter().enumerate() {
+            let slope = Lanes::splat(simd, slope);
+            let column = &x.column(j)[first + block * BLOCK..][..sums.len()];
+            let (whole_sums, last_sums) = sums.as_chunks_mut::<LANES>();
+            let (whole, last) = column.as_chunks::<LANES>();
+            for (sum, value) in whole_sums.iter_mut().zip(whole) {
+                store(load(simd, value).mul_add(slope, load(simd, sum)), sum);
+            }
+            if !last.is_empty() {
+                let sum = load(simd, last).mul_add(slope, load(simd, last_sums));
+                store(sum, last_sums);
+            }
+        }
+    }
+}

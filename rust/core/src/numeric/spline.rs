@@ -1,0 +1,1 @@
+//! Restricted cubic splines.

@@ -1,0 +1,80 @@
+//! The threads that a job may use, and the flag that stops it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use rayon::prelude::*;
+
+use crate::{Error, Result};
+
+/// A request to stop, shared by its clones.
+#[derive(Debug, Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn request(&self) {
+        self.0.store(true, Ordering::Relaxed);
+    }
+}
+
+/// The default is the calling thread alone. A pool lives for one job: rayon's global pool would
+/// hang after a fork.
+#[derive(Debug, Default)]
+pub struct Workers {
+    pool: Option<rayon::ThreadPool>,
+    stop: Stop,
+}
+
+impl Workers {
+    pub fn new(threads: usize, stop: Stop) -> Result<Self> {
+        let pool = (threads > 1)
+            .then(|| rayon::ThreadPoolBuilder::new().num_threads(threads).build())
+            .transpose()
+            .map_err(|cause| {
+                Error::input(format!(
+                    "cannot start {threads} threads ({cause}); ask for fewer"
+                ))
+            })?;
+        Ok(Self { pool, stop })
+    }
+
+    /// The calling thread alone, stopped along with these workers.
+    pub fn serial(&self) -> Self {
+        Self {
+            pool: None,
+            stop: self.stop.clone(),
+        }
+    }
+
+    pub fn threads(&self) -> usize {
+        self.pool
+            .as_ref()
+            .map_or(1, rayon::ThreadPool::current_num_threads)
+    }
+
+    /// Long loops call this, so that Ctrl-C ends them.
+    pub fn check(&self) -> Result<()> {
+        if self.stop.0.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Results come in the order of the items, so reducing them does not depend on the threads.
+    pub fn map<I: Send, T: Send>(
+        &self,
+        items: impl IntoIterator<Item = I>,
+        job: impl Fn(I) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let checked = |item| self.check().and_then(|()| job(item));
+        match &self.pool {
+            None => items.into_iter().map(checked).collect(),
+            Some(pool) => {
+                let items: Vec<I> = items.into_iter().collect();
+                let results: Vec<_> = pool.install(|| items.into_par_iter().map(checked).collect());
+                results.into_iter().collect()
+            }
+        }
+    }
+}

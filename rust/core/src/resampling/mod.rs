@@ -1,0 +1,1 @@
+//! Bootstrap and cross-validation of a whole method.

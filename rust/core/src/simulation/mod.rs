@@ -1,0 +1,4 @@
+//! Simulated trials, and how well methods do on them.
+
+pub mod population;
+pub mod scenario;

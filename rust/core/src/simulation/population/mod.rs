@@ -1,0 +1,1 @@
+//! The patients on whom predictions are scored.

@@ -1,0 +1,72 @@
+import importlib.util
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from htekit.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def reference_dir():
+    """The folder of real trials and published results, which belong to others."""
+    folder = os.environ.get("HTEKIT_REFERENCE_DIR")
+    if not folder:
+        pytest.skip("HTEKIT_REFERENCE_DIR is not set")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def plain_numpy(reference_dir):
+    """The methods and metrics by their plain definitions."""
+    path = reference_dir / "reference" / "plain_numpy.py"
+    spec = importlib.util.spec_from_file_location("plain_numpy", path)
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="session")
+def gusto_options():
+    """How Rekkas et al. analysed GUSTO-I, as arguments of `load_trial`."""
+    return {
+        "outcome": "day30",
+        "treatment": "tx",
+        "control": "SK",
+        "treated": "tPA",
+        "covariates": [
+            "age",
+            "Killip",
+            "least(sysbp, 120)",
+            "pulse",
+            "greatest(pulse - 50, 0)",
+            "pmi",
+            "miloc",
+        ],
+    }
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `htekit ...` in this process, for its exit code, standard output and standard error."""
+
+    def run(*arguments):
+        code = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        return code, *capsys.readouterr()
+
+    return run
