@@ -2,4 +2,5 @@
 
 pub mod loess;
 pub mod pairs;
+pub mod proportions;
 pub mod scores;
