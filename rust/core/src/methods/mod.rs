@@ -1,1 +1,5 @@
 //! Ways to predict benefit.
+
+mod curve;
+
+pub use curve::{Curve, stratum};

@@ -14,6 +14,21 @@ pub struct Linear {
 }
 
 impl Linear {
+    /// From coefficients with the intercept first.
+    pub fn from_coef(coef: &[f64]) -> Self {
+        Self {
+            intercept: coef[0],
+            slopes: coef[1..].to_vec(),
+        }
+    }
+
+    /// Whether this is finite, and has a slope for each of so many columns.
+    pub fn fits(&self, columns: usize) -> bool {
+        self.slopes.len() == columns
+            && self.intercept.is_finite()
+            && self.slopes.iter().all(|slope| slope.is_finite())
+    }
+
     pub fn predict(&self, x: &Matrix) -> Vec<f64> {
         let mut out = vec![0.0; x.rows()];
         self.predict_into(x, 0, &mut out);

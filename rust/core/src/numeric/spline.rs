@@ -1,1 +1,177 @@
-//! Restricted cubic splines.
+//! Restricted cubic splines: cubic between the knots and straight beyond the outer two.
+
+use std::ops::RangeInclusive;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::quantile::Distribution;
+use super::simd::{LANES, Lanes, load, store, vectorized};
+use super::{Linear, Matrix};
+use crate::{Error, Result};
+
+pub const KNOT_COUNTS: RangeInclusive<usize> = 3..=7;
+
+pub fn check_count(count: usize) -> Result<()> {
+    let (fewest, most) = KNOT_COUNTS.into_inner();
+    if KNOT_COUNTS.contains(&count) {
+        return Ok(());
+    }
+    Err(Error::input(format!(
+        "knots is {count}; give a number from {fewest} to {most}."
+    )))
+}
+
+/// Harrell's knots. Equal ones merge, and fewer than three leave none: a straight line.
+pub fn knots_of(distribution: &mut Distribution, count: usize) -> Vec<f64> {
+    let outer = match count {
+        3 => 0.1,
+        7 => 0.025,
+        _ => 0.05,
+    };
+    // Rounding gives exactly the tabulated 0.275, so that a knot on a patient stays on them.
+    let place = |k: usize| outer + (1.0 - 2.0 * outer) * k as f64 / (count - 1) as f64;
+    let places: Vec<f64> = (0..count).map(|k| (place(k) * 1e4).round() / 1e4).collect();
+    let mut knots = distribution.quantiles(&places);
+    knots.dedup();
+    if knots.len() < 3 {
+        knots.clear();
+    }
+    knots
+}
+
+pub fn knots(values: &[f64], weights: Option<&[f64]>, count: usize) -> Vec<f64> {
+    knots_of(&mut Distribution::new(values, weights), count)
+}
+
+/// How many columns `basis` has.
+pub fn columns(knots: &[f64]) -> usize {
+    knots.len().max(2) - 1
+}
+
+/// Whether `knots` could have come from `knots_of`.
+pub fn are_knots(knots: &[f64]) -> bool {
+    (knots.is_empty() || KNOT_COUNTS.contains(&knots.len()))
+        && knots.iter().all(|knot| knot.is_finite())
+        && knots.is_sorted_by(|a, b| a < b)
+}
+
+/// The values themselves, then a cubic term for each knot but the last two, scaled as in R's rms.
+pub fn basis(values: &[f64], knots: &[f64]) -> Matrix {
+    #[simd]
+    fn fill<S: Simd>(simd: S, spline: &Spline, values: &[f64], out: &mut [f64]) {
+        for (values, out) in values.chunks(LANES).zip(out.chunks_mut(LANES)) {
+            store(spline.at(load(simd, values)), out);
+        }
+    }
+    let mut basis = Matrix::zeros(values.len(), columns(knots));
+    basis.column_mut(0).copy_from_slice(values);
+    for j in 1..basis.cols() {
+        let mut unit = Linear {
+            intercept: 0.0,
+            slopes: vec![0.0; basis.cols()],
+        };
+        unit.slopes[j] = 1.0;
+        vectorized!(simd => fill(simd, &Spline::new(knots, &unit), values, basis.column_mut(j)));
+    }
+    basis
+}
+
+/// A combination of the basis, gathered into one cube for each knot.
+#[derive(Debug, Clone)]
+pub struct Spline {
+    pub intercept: f64,
+    pub slope: f64,
+    /// Knot and coefficient of `(min(x, last) - knot)³` above the knot.
+    pub cubes: Vec<(f64, f64)>,
+    pub last: f64,
+    /// The slope that the cubes add above `last`. Cubes that cancel there would lose their digits.
+    pub tail: f64,
+}
+
+impl Spline {
+    pub fn new(knots: &[f64], combination: &Linear) -> Self {
+        let (intercept, slope) = (combination.intercept, combination.slopes[0]);
+        let mut spline = Self {
+            intercept,
+            slope,
+            cubes: Vec::new(),
+            last: 0.0,
+            tail: 0.0,
+        };
+        if let [inner @ .., penultimate, last] = knots {
+            let (scale, gap) = ((last - knots[0]).powi(2), last - penultimate);
+            let mut closing = 0.0;
+            for (&knot, coefficient) in inner.iter().zip(&combination.slopes[1..]) {
+                let cube = coefficient / scale;
+                closing -= cube * (last - knot) / gap;
+                spline.tail += 3.0 * cube * (last - knot) * (penultimate - knot);
+                if cube != 0.0 {
+                    spline.cubes.push((knot, cube));
+                }
+            }
+            spline.cubes.push((*penultimate, closing));
+            spline.last = *last;
+        }
+        spline
+    }
+
+    #[inline(always)]
+    pub fn at<S: Simd>(&self, x: Lanes<S>) -> Lanes<S> {
+        let mut sum = x.mul_add(self.slope, self.intercept);
+        if !self.cubes.is_empty() {
+            let inside = x.min(self.last);
+            sum = (x - inside).mul_add(self.tail, sum);
+            for &(knot, cube) in &self.cubes {
+                let above = (inside - knot).max(0.0);
+                sum = (above * above).mul_add(above * cube, sum);
+            }
+        }
+        sum
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    #[test]
+    fn knots_stand_at_the_tabulated_quantiles() {
+        let values: Vec<f64> = (0..=1000).map(f64::from).collect();
+        assert_eq!(knots(&values, None, 3), [100.0, 500.0, 900.0]);
+        assert_eq!(knots(&values, None, 4), [50.0, 350.0, 650.0, 950.0]);
+        assert_eq!(knots(&values, None, 5), [50.0, 275.0, 500.0, 725.0, 950.0]);
+    }
+
+    #[test]
+    fn tied_knots_merge() {
+        let values = [0.0, 1.0, 2.0];
+        assert_eq!(knots(&values, Some(&[40.0, 20.0, 40.0]), 5), values);
+        assert!(knots(&values, Some(&[60.0, 0.0, 40.0]), 5).is_empty());
+    }
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn basis_is_the_textbook_formula(
+            gaps in prop::collection::vec(0.1..2.0f64, 3..=7),
+            values in prop::collection::vec(-3.0..15.0f64, 1..20),
+        ) {
+            let knots: Vec<f64> = (1..=gaps.len()).map(|k| gaps[..k].iter().sum()).collect();
+            let (penultimate, last) = (knots[knots.len() - 2], knots[knots.len() - 1]);
+            let basis = basis(&values, &knots);
+            for (i, x) in values.iter().enumerate() {
+                let cube = |knot: f64| (x - knot).max(0.0).powi(3);
+                for (j, &knot) in knots[..knots.len() - 2].iter().enumerate() {
+                    let tail = cube(last) * (penultimate - knot) - cube(penultimate) * (last - knot);
+                    let term = (cube(knot) + tail / (last - penultimate)) / (last - knots[0]).powi(2);
+                    prop_assert!((basis.column(j + 1)[i] - term).abs() < 1e-9);
+                }
+            }
+        }
+    }
+}
