@@ -1,0 +1,152 @@
+//! The distribution of a scenario's covariates.
+
+use rand::RngExt;
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::sobol::{EXPECTED_POINTS, normal_points};
+use super::{Covariate, Kind, Scenario, draws};
+use crate::numeric::random::Stream;
+use crate::numeric::{Linear, Matrix};
+use crate::{Error, Result};
+
+#[derive(Debug)]
+pub enum Distribution {
+    Independent,
+    /// Each latent normal as a combination of independent ones: a row of the Cholesky factor.
+    Correlated(Vec<Linear>),
+    Resampled(Matrix),
+}
+
+impl Distribution {
+    pub fn new(scenario: &Scenario, resampled: Option<Matrix>) -> Result<Self> {
+        let count = scenario.covariates.len();
+        if scenario
+            .covariates
+            .iter()
+            .any(|c| c.kind == Kind::Resampled)
+        {
+            return resampled
+                .filter(|rows| rows.cols() == count && rows.rows() > 0)
+                .map(Self::Resampled)
+                .ok_or_else(|| {
+                    Error::input(format!(
+                        "the covariates are resampled; pass their {count} columns as resampled="
+                    ))
+                });
+        }
+        match &scenario.correlation {
+            None => Ok(Self::Independent),
+            Some(matrix) => correlation_factor(matrix, count).map(Self::Correlated),
+        }
+    }
+
+    pub fn draw(&self, covariates: &[Covariate], size: usize, stream: &mut Stream) -> Matrix {
+        if let Self::Resampled(rows) = self {
+            let drawn: Vec<_> = (0..size)
+                .map(|_| stream.random_range(0..rows.rows()))
+                .collect();
+            return rows.select_rows(&drawn);
+        }
+        let mut x = Matrix::zeros(size, covariates.len());
+        if let Self::Correlated(factor) = self {
+            (0..x.cols()).for_each(|j| draws::normal(stream, x.column_mut(j)));
+            correlate(factor, &mut x);
+            return with_margins(covariates, x);
+        }
+        for (j, covariate) in covariates.iter().enumerate() {
+            let column = x.column_mut(j);
+            if covariate.kind == Kind::Binary {
+                draws::bernoulli(stream, covariate.mean, column);
+            } else {
+                draws::normal(stream, column);
+                apply_margin(covariate, column);
+            }
+        }
+        x
+    }
+
+    /// Equally likely patients who stand for the whole distribution, with far less noise than a draw.
+    pub fn representatives(&self, scenario: &Scenario, stream: &mut Stream) -> Matrix {
+        if let Self::Resampled(rows) = self {
+            return spread_over_risk(rows, &scenario.baseline());
+        }
+        let mut x = normal_points(scenario.covariates.len(), stream);
+        if let Self::Correlated(factor) = self {
+            correlate(factor, &mut x);
+        }
+        with_margins(&scenario.covariates, x)
+    }
+}
+
+fn correlation_factor(matrix: &[Vec<f64>], size: usize) -> Result<Vec<Linear>> {
+    if matrix.len() != size || matrix.iter().any(|row| row.len() != size) {
+        return Err(Error::input(format!(
+            "correlation must have {size} rows of {size} numbers, one for each covariate"
+        )));
+    }
+    let mut factor: Vec<Linear> = Vec::with_capacity(size);
+    for (i, row) in matrix.iter().enumerate() {
+        let mut slopes = vec![0.0; size];
+        for (j, above) in factor.iter().enumerate() {
+            let shared: f64 = (slopes.iter().zip(&above.slopes[..j]).map(|(a, b)| a * b)).sum();
+            slopes[j] = (row[j] - shared) / above.slopes[j];
+        }
+        let own_variance = row[i] - slopes.iter().map(|slope| slope * slope).sum::<f64>();
+        if own_variance.is_nan() || own_variance <= 0.0 {
+            return Err(Error::input(
+                "correlation is not positive definite; move the correlations toward 0",
+            ));
+        }
+        slopes[i] = own_variance.sqrt();
+        factor.push(Linear {
+            intercept: 0.0,
+            slopes,
+        });
+    }
+    Ok(factor)
+}
+
+fn correlate(factor: &[Linear], x: &mut Matrix) {
+    const BLOCK: usize = 4096;
+    let mut mixed = [0.0; BLOCK];
+    for first in (0..x.rows()).step_by(BLOCK) {
+        let mixed = &mut mixed[..BLOCK.min(x.rows() - first)];
+        // A column draws on earlier ones alone, so going backward needs no second matrix.
+        for (j, combination) in factor.iter().enumerate().rev() {
+            combination.predict_into(x, first, mixed);
+            x.column_mut(j)[first..][..mixed.len()].copy_from_slice(mixed);
+        }
+    }
+}
+
+fn with_margins(covariates: &[Covariate], mut latent: Matrix) -> Matrix {
+    for (j, covariate) in covariates.iter().enumerate() {
+        apply_margin(covariate, latent.column_mut(j));
+    }
+    latent
+}
+
+/// Turns standard normal values into the covariate's own.
+fn apply_margin(covariate: &Covariate, column: &mut [f64]) {
+    let Covariate { mean, sd, .. } = *covariate;
+    if covariate.kind == Kind::Binary {
+        let cut = -Normal::standard().inverse_cdf(mean);
+        column.iter_mut().for_each(|v| *v = f64::from(*v > cut));
+    } else if (mean, sd) != (0.0, 1.0) {
+        column.iter_mut().for_each(|v| *v = mean + sd * *v);
+    }
+}
+
+/// All the rows, which is exact; or, of too many, those at evenly spaced ranks of baseline risk.
+fn spread_over_risk(rows: &Matrix, baseline: &Linear) -> Matrix {
+    if rows.rows() <= EXPECTED_POINTS {
+        return rows.clone();
+    }
+    let logits = baseline.predict(rows);
+    let mut order: Vec<_> = (0..rows.rows()).collect();
+    order.sort_by(|&a, &b| logits[a].total_cmp(&logits[b]));
+    let chosen: Vec<_> = (0..EXPECTED_POINTS)
+        .map(|k| order[(2 * k + 1) * order.len() / (2 * EXPECTED_POINTS)])
+        .collect();
+    rows.select_rows(&chosen)
+}

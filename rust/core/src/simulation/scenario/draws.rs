@@ -1,0 +1,149 @@
+//! Whole columns of random values, from as few random bits as they need.
+
+use std::f64::consts::PI;
+
+use fearless_simd::{prelude::*, u64x8};
+use fearless_simd_macros::simd;
+use rand::{Rng, RngExt};
+
+use crate::numeric::random::Stream;
+use crate::numeric::simd::{LANES, Lanes, ln, polynomial, store, vectorized};
+
+/// Random words are fetched this many at a time, and stay in the first-level cache.
+const BLOCK: usize = 256;
+const TWO_TO_32: f64 = (1u64 << 32) as f64;
+
+/// Fills `out` with standard normal values.
+pub fn normal(stream: &mut Stream, out: &mut [f64]) {
+    let mut words = [0u64; BLOCK];
+    for block in out.chunks_mut(2 * BLOCK) {
+        let words = &mut words[..block.len().div_ceil(2 * LANES) * LANES];
+        stream.fill(words);
+        vectorized!(simd => box_muller(simd, words, block));
+    }
+}
+
+/// The Taylor series of the sine or the cosine in powers of x², highest first. Ten terms reach
+/// 1e-14 within a quarter turn of zero.
+const fn taylor(first_power: usize) -> [f64; 10] {
+    let mut series = [1.0; 10];
+    let mut term = 1;
+    while term < 10 {
+        let power = (first_power + 2 * term) as f64;
+        series[9 - term] = -series[10 - term] / (power * (power - 1.0));
+        term += 1;
+    }
+    series
+}
+
+/// Each word gives two values: its high half sets a radius, and its low half an angle.
+#[simd]
+fn box_muller<S: Simd>(simd: S, words: &[u64], out: &mut [f64]) {
+    const SINE: [f64; 10] = taylor(1);
+    const COSINE: [f64; 10] = taylor(0);
+    for (words, out) in (words.as_chunks::<LANES>().0.iter()).zip(out.chunks_mut(2 * LANES)) {
+        let words = u64x8::load_array_ref(simd, words);
+        let radius = (ln(uniform(words >> 32)) * -2.0).sqrt();
+        let half_angle = (uniform(words & u64::from(u32::MAX)) - 0.5) * PI;
+        let square = half_angle * half_angle;
+        let sine = half_angle * polynomial(square, &SINE);
+        let cosine = polynomial(square, &COSINE);
+        let (first, second) = out.split_at_mut(out.len().min(LANES));
+        store(radius * (cosine - sine) * (cosine + sine), first);
+        store(radius * sine * (cosine + cosine), second);
+    }
+}
+
+/// 32 bits as the middle of their step between 0 and 1, so never either end.
+#[inline(always)]
+fn uniform<S: Simd>(bits: u64x8<S>) -> Lanes<S> {
+    ((bits << 20) | (1f64.to_bits() | 1 << 19)).bitcast::<Lanes<S>>() - 1.0
+}
+
+/// Fills `out` with 1 at the given chance, else 0.
+///
+/// A uniform value is below the chance if, at the first binary digit where they differ, it has the
+/// 0. One word gives a digit for each of 64 patients, and about eight words settle them all.
+pub fn bernoulli(stream: &mut Stream, chance: f64, out: &mut [f64]) {
+    const NIBBLES: [[f64; 4]; 16] = {
+        let mut table = [[0.0; 4]; 16];
+        let mut cell = 0;
+        while cell < 64 {
+            table[cell / 4][cell % 4] = (((cell / 4) >> (cell % 4)) & 1) as f64;
+            cell += 1;
+        }
+        table
+    };
+    let all_digits = (chance * TWO_TO_32 * TWO_TO_32) as u64;
+    for block in out.chunks_mut(64) {
+        let (mut ones, mut undecided, mut digits) = (0, u64::MAX, all_digits);
+        while undecided != 0 && digits != 0 {
+            let differing = undecided & stream.next_u64();
+            ones |= differing * (digits >> 63);
+            undecided ^= differing;
+            digits <<= 1;
+        }
+        let (whole, last) = block.as_chunks_mut::<4>();
+        for four in whole {
+            *four = NIBBLES[ones as usize & 15];
+            ones >>= 4;
+        }
+        last.copy_from_slice(&NIBBLES[ones as usize & 15][..last.len()]);
+    }
+}
+
+/// Each patient's outcome, at the risk of their own arm.
+pub fn outcomes(stream: &mut Stream, risks: [&[f64]; 2], z: &[f64]) -> Vec<f64> {
+    let mut y = Vec::with_capacity(z.len());
+    let mut words = [0u32; 2 * BLOCK];
+    let [control, treated] = risks.map(|risks| risks.chunks(2 * BLOCK));
+    for ((z, control), treated) in z.chunks(2 * BLOCK).zip(control).zip(treated) {
+        stream.fill(&mut words[..z.len()]);
+        let patients = words.iter().zip(z).zip(control.iter().zip(treated));
+        y.extend(patients.map(|((&word, z), (control, treated))| {
+            let risk = z * treated + (1.0 - z) * control;
+            f64::from(f64::from(word) + 0.5 < risk * TWO_TO_32)
+        }));
+    }
+    y
+}
+
+#[cfg(test)]
+mod tests {
+    use fearless_simd::Level;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::numeric::random::stream;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(200))]
+
+        #[test]
+        fn normals_match_the_scalar_formula(
+            words in prop::array::uniform8(prop_oneof![any::<u64>(), Just(0), Just(u64::MAX)]),
+        ) {
+            for level in [Level::new(), Level::baseline()] {
+                let mut out = [0.0; 2 * LANES];
+                fearless_simd::dispatch!(level, simd => box_muller(simd, &words, &mut out));
+                for (lane, word) in words.into_iter().enumerate() {
+                    let unit = |bits: u64| (f64::from(bits as u32) + 0.5) / TWO_TO_32;
+                    let radius = (-2.0 * unit(word >> 32).ln()).sqrt();
+                    let angle = 2.0 * PI * (unit(word) - 0.5);
+                    prop_assert!((out[lane] - radius * angle.cos()).abs() < 1e-12);
+                    prop_assert!((out[LANES + lane] - radius * angle.sin()).abs() < 1e-12);
+                }
+            }
+        }
+
+        #[test]
+        fn bernoulli_values_have_their_chance(chance in 0.01..0.99f64, size in 20_000..20_064usize) {
+            let mut out = vec![f64::NAN; size];
+            bernoulli(&mut stream(0, "test", chance.to_bits(), 0), chance, &mut out);
+            prop_assert!(out.iter().all(|&value| value == 0.0 || value == 1.0));
+            let share = out.iter().sum::<f64>() / size as f64;
+            prop_assert!((share - chance).abs() < 4.5 * (chance * (1.0 - chance) / size as f64).sqrt());
+        }
+    }
+}
