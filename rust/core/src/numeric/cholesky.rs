@@ -1,1 +1,135 @@
-//! Cholesky factors.
+//! Cholesky factors that pass over aliased columns.
+
+use super::Matrix;
+
+/// `A = L L'`, over the columns of a cross-product matrix `A` that are not combinations of earlier
+/// ones. Every result is 0 at a dropped column.
+#[derive(Debug, Clone)]
+pub struct Cholesky {
+    /// The rows of `L` without their diagonal, one after another.
+    lower: Vec<f64>,
+    /// The rows of the inverse of `L`, with their diagonal.
+    whitener: Vec<f64>,
+    /// One over the diagonal of `L`.
+    reciprocals: Vec<f64>,
+    dropped: Vec<usize>,
+}
+
+impl Cholesky {
+    /// Takes the columns in order, and drops one whose residual sum of squares is at most
+    /// `tolerance` of the squares that cancel in it. Units do not matter; rounding alone leaves
+    /// about 1e-15.
+    pub fn new(matrix: &Matrix, tolerance: f64) -> Self {
+        let size = matrix.cols();
+        let mut factor = Self {
+            lower: Vec::with_capacity(size * size / 2),
+            whitener: Vec::with_capacity(size * (size + 1) / 2),
+            reciprocals: Vec::with_capacity(size),
+            dropped: Vec::new(),
+        };
+        let mut row = Vec::with_capacity(size);
+        for j in 0..size {
+            let column = matrix.column(j);
+            row.clear();
+            row.extend_from_slice(&column[..j]);
+            factor.forward(&mut row);
+            factor.lower.extend_from_slice(&row);
+            let pivot = column[j] - dot(&row, &row);
+            factor.backward(&mut row);
+            let cancelled: f64 = (row.iter().enumerate())
+                .map(|(k, slope)| slope * slope * matrix.column(k)[k])
+                .sum();
+            let reciprocal = if pivot > tolerance * (column[j] + cancelled) {
+                pivot.sqrt().recip()
+            } else {
+                factor.dropped.push(j);
+                0.0
+            };
+            factor.reciprocals.push(reciprocal);
+            let inverse_row = row.iter().map(|slope| -slope * reciprocal);
+            factor.whitener.extend(inverse_row.chain([reciprocal]));
+        }
+        factor
+    }
+
+    /// In rising order.
+    pub fn dropped(&self) -> &[usize] {
+        &self.dropped
+    }
+
+    /// The `x` of `A x = b`.
+    pub fn solve(&self, b: &[f64]) -> Vec<f64> {
+        let mut x = b.to_vec();
+        self.forward(&mut x);
+        self.backward(&mut x);
+        x
+    }
+
+    pub fn inverse(&self) -> Matrix {
+        let size = self.reciprocals.len();
+        let mut inverse = Matrix::zeros(size, size);
+        for j in 0..size {
+            for row in (j..size).map(|k| self.inverse_row(k)) {
+                add_scaled(inverse.column_mut(j), row[j], row);
+            }
+        }
+        inverse
+    }
+
+    pub fn ln_determinant(&self) -> f64 {
+        let kept = self.reciprocals.iter().filter(|&&value| value > 0.0);
+        -2.0 * kept.map(|value| value.ln()).sum::<f64>()
+    }
+
+    /// The least-squares slopes of column `j` on the columns before it.
+    pub fn regression(&self, j: usize) -> Vec<f64> {
+        let mut slopes = self.row(j).to_vec();
+        self.backward(&mut slopes);
+        slopes
+    }
+
+    /// Row `j` of the inverse of `L`, as far as its diagonal.
+    pub fn inverse_row(&self, j: usize) -> &[f64] {
+        &self.whitener[j * (j + 1) / 2..][..=j]
+    }
+
+    /// Replaces `b` by the `x` of `L x = b`.
+    pub fn forward(&self, b: &mut [f64]) {
+        for j in 0..b.len() {
+            b[j] = (b[j] - dot(self.row(j), &b[..j])) * self.reciprocals[j];
+        }
+    }
+
+    /// Replaces `b` by the `x` of `L' x = b`.
+    pub fn backward(&self, b: &mut [f64]) {
+        for j in (0..b.len()).rev() {
+            let x = b[j] * self.reciprocals[j];
+            b[j] = x;
+            add_scaled(b, -x, self.row(j));
+        }
+    }
+
+    fn row(&self, j: usize) -> &[f64] {
+        &self.lower[j * j.saturating_sub(1) / 2..][..j]
+    }
+}
+
+/// The inner product of two short vectors of one length.
+#[inline]
+pub fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((whole_a, last_a), (whole_b, last_b)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
+    let mut sums = [0.0; 4];
+    for (a, b) in whole_a.iter().zip(whole_b) {
+        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+    }
+    let whole = (sums[0] + sums[2]) + (sums[1] + sums[3]);
+    (last_a.iter().zip(last_b)).fold(whole, |sum, (a, b)| sum + a * b)
+}
+
+/// `sums += factor * values`, as far as both reach.
+#[inline]
+pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
+    for (sum, value) in sums.iter_mut().zip(values) {
+        *sum += factor * value;
+    }
+}

@@ -1,1 +1,238 @@
-//! Weighted cross products.
+//! Weighted cross products, a block of rows at a time.
+
+use fearless_simd::{f64x4, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::Matrix;
+use super::simd::{LANES, Lanes, load, vectorized};
+
+/// `X'WX`, for weights that are not negative.
+pub fn gram(columns: &[&[f64]], weights: &[f64]) -> Matrix {
+    #[simd]
+    fn run<S: Simd>(simd: S, columns: &[&[f64]], weights: &[f64], sums: &mut Matrix) {
+        let mut tile = Tile::new(columns.len());
+        let mut roots = [Group::ZERO; Tile::MOST_GROUPS];
+        for (block, weights) in weights.chunks(tile.capacity()).enumerate() {
+            tile.resize(weights.len());
+            for (root, weights) in roots.iter_mut().zip(weights.chunks(LANES)) {
+                root.set(load(simd, weights).sqrt());
+            }
+            for (j, column) in columns.iter().enumerate() {
+                let values = &column[block * tile.capacity()..][..weights.len()];
+                fill(simd, tile.column_mut(j), values, 1.0, 0.0);
+                for (group, root) in tile.column_mut(j).iter_mut().zip(&roots) {
+                    group.set(group.get(simd) * root.get(simd));
+                }
+            }
+            tile.add_products(simd, sums);
+        }
+    }
+    let mut sums = Matrix::zeros(columns.len(), columns.len());
+    vectorized!(simd => run(simd, columns, weights, &mut sums));
+    mirror(&mut sums);
+    sums
+}
+
+/// Copies the upper triangle to the lower.
+pub fn mirror(matrix: &mut Matrix) {
+    for j in 0..matrix.cols() {
+        for k in 0..j {
+            matrix.column_mut(k)[j] = matrix.column(j)[k];
+        }
+    }
+}
+
+/// One vector's worth of rows, in one cache line.
+#[derive(Debug, Clone, Copy)]
+#[repr(align(64))]
+pub struct Group(pub [f64; LANES]);
+
+impl Group {
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    #[inline(always)]
+    pub fn get<S: Simd>(&self, simd: S) -> Lanes<S> {
+        Lanes::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn set<S: Simd>(&mut self, lanes: Lanes<S>) {
+        lanes.store_array(&mut self.0);
+    }
+
+    #[inline(always)]
+    fn half<S: Simd>(&self, simd: S, half: usize) -> f64x4<S> {
+        f64x4::load_array_ref(simd, &self.0.as_chunks().0[half])
+    }
+}
+
+/// Sets `groups` to `values * scale + shift`, and to 0 where the values end.
+#[inline(always)]
+pub fn fill<S: Simd>(simd: S, groups: &mut [Group], values: &[f64], scale: f64, shift: f64) {
+    let (whole, last) = values.as_chunks::<LANES>();
+    for (group, values) in groups.iter_mut().zip(whole) {
+        group.set(Lanes::load_array_ref(simd, values).mul_add(scale, shift));
+    }
+    if whole.len() < groups.len() {
+        groups[whole.len()..].fill(Group::ZERO);
+        for (out, value) in groups[whole.len()].0.iter_mut().zip(last) {
+            *out = value * scale + shift;
+        }
+    }
+}
+
+/// A block of rows of every column, small enough to stay in the cache.
+pub struct Tile {
+    values: Vec<Group>,
+    cols: usize,
+    stride: usize,
+    groups: usize,
+}
+
+impl Tile {
+    pub const MOST_GROUPS: usize = 32;
+    /// A column always has a multiple of this many groups, so that loops unroll without a rest.
+    pub const UNROLL: usize = 4;
+
+    pub fn new(cols: usize) -> Self {
+        let stride = Self::MOST_GROUPS / if cols <= 12 { 1 } else { 2 };
+        Self {
+            values: vec![Group::ZERO; stride * cols],
+            cols,
+            stride,
+            groups: stride,
+        }
+    }
+
+    /// The most rows that it holds.
+    pub fn capacity(&self) -> usize {
+        self.stride * LANES
+    }
+
+    /// Makes room for `rows`, and returns the groups in a column.
+    #[inline(always)]
+    pub fn resize(&mut self, rows: usize) -> usize {
+        self.groups = rows.div_ceil(LANES).next_multiple_of(Self::UNROLL);
+        self.groups
+    }
+
+    #[inline(always)]
+    pub fn column(&self, j: usize) -> &[Group] {
+        &self.values[j * self.stride..][..self.groups]
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, j: usize) -> &mut [Group] {
+        &mut self.values[j * self.stride..][..self.groups]
+    }
+
+    /// Adds to `out` the first columns, each times its coefficient.
+    #[inline(always)]
+    pub fn add_combination<S: Simd>(&self, simd: S, coef: &[f64], out: &mut [Group]) {
+        let spans = out[..self.groups].as_chunks_mut::<{ Self::UNROLL }>().0;
+        for (index, span) in spans.iter_mut().enumerate() {
+            let mut sums = [Lanes::splat(simd, 0.0); Self::UNROLL];
+            for (sum, group) in sums.iter_mut().zip(&*span) {
+                *sum = group.get(simd);
+            }
+            for (column, &slope) in self.values.chunks_exact(self.stride).zip(coef) {
+                let groups = &column.as_chunks::<{ Self::UNROLL }>().0[index];
+                for (sum, group) in sums.iter_mut().zip(groups) {
+                    *sum = group.get(simd).mul_add(slope, *sum);
+                }
+            }
+            for (group, sum) in span.iter_mut().zip(sums) {
+                group.set(sum);
+            }
+        }
+    }
+
+    /// Adds the columns' cross products to the upper triangle of `sums`.
+    #[inline(always)]
+    pub fn add_products<S: Simd>(&self, simd: S, sums: &mut Matrix) {
+        // The odd columns go first, where they have no earlier ones to meet.
+        let odd = self.cols % 4;
+        match odd {
+            1 => triangle::<S, 1>(simd, self, 0, sums),
+            2 => triangle::<S, 2>(simd, self, 0, sums),
+            3 => triangle::<S, 3>(simd, self, 0, sums),
+            _ => {}
+        }
+        for panel in (odd..self.cols).step_by(4) {
+            triangle::<S, 4>(simd, self, panel, sums);
+            for first in (0..panel).step_by(3) {
+                match panel - first {
+                    1 => rectangle::<S, 1>(simd, self, first, panel, sums),
+                    2 => rectangle::<S, 2>(simd, self, first, panel, sums),
+                    _ => rectangle::<S, 3>(simd, self, first, panel, sums),
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn panel<const N: usize>(&self, first: usize) -> [&[Group]; N] {
+        let mut columns = [self.column(first); N];
+        for (j, column) in columns.iter_mut().enumerate() {
+            *column = self.column(first + j);
+        }
+        columns
+    }
+}
+
+/// The products among `N` columns.
+#[simd]
+fn triangle<S: Simd, const N: usize>(simd: S, tile: &Tile, first: usize, out: &mut Matrix) {
+    let columns = tile.panel::<N>(first);
+    let mut sums = [[f64x4::splat(simd, 0.0); N]; N];
+    for group in 0..tile.groups {
+        for half in 0..2 {
+            for j in 0..N {
+                let right = columns[j][group].half(simd, half);
+                for k in 0..N {
+                    if k <= j {
+                        let left = columns[k][group].half(simd, half);
+                        sums[j][k] = left.mul_add(right, sums[j][k]);
+                    }
+                }
+            }
+        }
+    }
+    for (j, sums) in sums.iter().enumerate() {
+        for (out, sum) in out.column_mut(first + j)[first..][..=j]
+            .iter_mut()
+            .zip(sums)
+        {
+            *out += sum.reduce_sum();
+        }
+    }
+}
+
+/// The products of `N` columns with four later ones: at most twelve sums, which with their
+/// factors fill the sixteen registers of AVX2.
+#[simd]
+fn rectangle<S: Simd, const N: usize>(
+    simd: S,
+    tile: &Tile,
+    first: usize,
+    panel: usize,
+    out: &mut Matrix,
+) {
+    let (earlier, later) = (tile.panel::<N>(first), tile.panel::<4>(panel));
+    let mut sums = [[f64x4::splat(simd, 0.0); N]; 4];
+    for group in 0..tile.groups {
+        for half in 0..2 {
+            for (sums, column) in sums.iter_mut().zip(later) {
+                let right = column[group].half(simd, half);
+                for (sum, column) in sums.iter_mut().zip(earlier) {
+                    *sum = column[group].half(simd, half).mul_add(right, *sum);
+                }
+            }
+        }
+    }
+    for (j, sums) in sums.iter().enumerate() {
+        for (out, sum) in out.column_mut(panel + j)[first..][..N].iter_mut().zip(sums) {
+            *out += sum.reduce_sum();
+        }
+    }
+}

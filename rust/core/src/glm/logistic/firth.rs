@@ -1,0 +1,166 @@
+//! Firth's penalised likelihood.
+//!
+//! Its score is that of ordinary data in which each row gains its leverage as weight, half of it
+//! with the event. The information of those data overstates the curvature, so steps by it alone
+//! converge slowly; the BFGS updates of the last steps make up the difference.
+
+use super::basis::{Basis, WELL_CONDITIONED};
+use super::likelihood::{Response, evaluate, leverages};
+use super::newton::{MOST_HALVINGS, Totals, reach};
+use super::{Solution, Status, not_converged};
+use crate::Result;
+use crate::numeric::Workers;
+use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
+
+const MOST_STEPS: usize = 2000;
+const REMEMBERED: usize = 10;
+
+/// The penalised likelihood may have several peaks, so this takes no hint of where to start.
+pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Result<Solution> {
+    let totals = Totals::of(response);
+    let mut point = Point::at(basis, response, totals.cold_start(basis), workers)?;
+    let mut history: Vec<Secant> = Vec::new();
+    let mut last: Option<(Vec<f64>, Vec<f64>)> = None;
+    let (mut least_gain, mut stalled) = (f64::INFINITY, 0);
+    for _ in 0..MOST_STEPS {
+        let Solution {
+            coef, information, ..
+        } = &mut point.solution;
+        if !information.dropped().is_empty() {
+            basis.take_residuals(information, coef, workers)?;
+            point = Point::at(basis, response, point.solution.coef, workers)?;
+            (history, last) = (Vec::new(), None);
+            continue;
+        }
+        let (score, curvature) = point.slope(basis, response, workers)?;
+        if let Some((step, mut fall)) = last.take() {
+            add_scaled(&mut fall, -1.0, &score);
+            let product = dot(&step, &fall);
+            if product <= 0.0 {
+                history.clear();
+            } else {
+                history.drain(..history.len().saturating_sub(REMEMBERED - 1));
+                history.push(Secant {
+                    step,
+                    fall,
+                    product,
+                });
+            }
+        }
+        let step = direction(&score, &curvature, &history);
+        let gain = dot(&step, &score);
+        stalled = if gain < least_gain { 0 } else { stalled + 1 };
+        least_gain = least_gain.min(gain);
+        let scale = (totals.weight / basis.rows() as f64).max(1.0);
+        if gain < 1e-19 * scale || (gain < 1e-12 * scale && stalled >= 5) {
+            return Ok(point.solution);
+        }
+        let next = point.advance(basis, response, &step, gain, workers)?;
+        let mut taken = next.solution.coef.clone();
+        add_scaled(&mut taken, -1.0, &point.solution.coef);
+        (point, last) = (next, Some((taken, score)));
+    }
+    Err(not_converged())
+}
+
+struct Point {
+    solution: Solution,
+    /// The deviance, less the log of the information's determinant.
+    objective: f64,
+}
+
+impl Point {
+    fn at(basis: &Basis, response: Response, coef: Vec<f64>, workers: &Workers) -> Result<Self> {
+        let likelihood = evaluate(basis, response, &coef, workers)?;
+        let information = Cholesky::new(&likelihood.information, WELL_CONDITIONED);
+        let penalty = if information.dropped().is_empty() {
+            -information.ln_determinant()
+        } else {
+            let rough = Cholesky::new(&likelihood.information, 1e-14);
+            match rough.dropped() {
+                [] => -rough.ln_determinant(),
+                _ => f64::INFINITY,
+            }
+        };
+        Ok(Self {
+            objective: likelihood.deviance + penalty,
+            solution: Solution {
+                coef,
+                information,
+                deviance: likelihood.deviance,
+                status: Status::Firth,
+            },
+        })
+    }
+
+    /// The penalised score, and the information of the augmented data.
+    fn slope(
+        &self,
+        basis: &Basis,
+        response: Response,
+        workers: &Workers,
+    ) -> Result<(Vec<f64>, Cholesky)> {
+        let Solution {
+            coef, information, ..
+        } = &self.solution;
+        let mut weights = leverages(basis, response.offset, coef, information, workers)?;
+        let y: Vec<_> = (response.y.iter().zip(&weights))
+            .map(|(y, leverage)| (y + leverage / 2.0) / (1.0 + leverage))
+            .collect();
+        for (i, weight) in weights.iter_mut().enumerate() {
+            *weight = (1.0 + *weight) * response.weights.map_or(1.0, |given| given[i]);
+        }
+        let augmented = Response {
+            y: &y,
+            weights: Some(&weights),
+            ..response
+        };
+        let likelihood = evaluate(basis, augmented, coef, workers)?;
+        let curvature = Cholesky::new(&likelihood.information, 0.0);
+        Ok((likelihood.score, curvature))
+    }
+
+    /// Halves the step until the objective falls by a fair part of the `gain` that it promises.
+    fn advance(
+        &self,
+        basis: &Basis,
+        response: Response,
+        step: &[f64],
+        gain: f64,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let rounding = 1e-7 + 1e-12 * self.objective.abs();
+        let mut share: f64 = 1.0;
+        for _ in 0..MOST_HALVINGS {
+            let mut coef = self.solution.coef.clone();
+            add_scaled(&mut coef, share, step);
+            let next = Self::at(basis, response, coef, workers)?;
+            if next.objective <= self.objective - 0.1 * share * gain + rounding {
+                return Ok(next);
+            }
+            share = (share / 2.0).min((reach(&self.solution.coef) + 10.0) / reach(step));
+        }
+        Err(not_converged())
+    }
+}
+
+/// A step, the fall in the score along it, and their product.
+struct Secant {
+    step: Vec<f64>,
+    fall: Vec<f64>,
+    product: f64,
+}
+
+/// The quasi-Newton step: limited-memory BFGS that starts from `curvature`.
+fn direction(score: &[f64], curvature: &Cholesky, history: &[Secant]) -> Vec<f64> {
+    let Some((newest, older)) = history.split_last() else {
+        return curvature.solve(score);
+    };
+    let along = dot(&newest.step, score) / newest.product;
+    let mut rest = score.to_vec();
+    add_scaled(&mut rest, -along, &newest.fall);
+    let mut step = direction(&rest, curvature, older);
+    let correction = along - dot(&newest.fall, &step) / newest.product;
+    add_scaled(&mut step, correction, &newest.step);
+    step
+}

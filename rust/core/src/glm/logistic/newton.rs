@@ -1,0 +1,150 @@
+//! Maximum likelihood by Newton's method, which here is iteratively reweighted least squares.
+//!
+//! A Newton step that moves no linear predictor by 1 or more proves that the maximum exists: the
+//! residuals that it aims at keep their signs and are orthogonal to every column. Most fits get
+//! that proof for free, and only the others pay for the test of separation.
+
+use super::basis::{Basis, WELL_CONDITIONED};
+use super::likelihood::{Likelihood, Response, evaluate, predict};
+use super::separation::is_separated;
+use super::{Solution, Status, not_converged};
+use crate::Result;
+use crate::numeric::Workers;
+use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
+
+const MOST_STEPS: usize = 500;
+pub const MOST_HALVINGS: usize = 60;
+/// The steps to wait for a free proof that the maximum exists.
+const PATIENCE: usize = 5;
+/// The information at a point this near the maximum, in every logit, is right to as many digits.
+const NEAR: f64 = 1e-8;
+
+/// `None` where there is no maximum.
+pub fn maximize(
+    basis: &mut Basis,
+    response: Response,
+    start: Option<&[f64]>,
+    workers: &Workers,
+) -> Result<Option<Solution>> {
+    let totals = Totals::of(response);
+    let mut coef = match start {
+        Some(start) => basis.express(start),
+        None => totals.cold_start(basis),
+    };
+    let mut current = evaluate(basis, response, &coef, workers)?;
+    let mut factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+    let changed = !factor.dropped().is_empty() && basis.drop_aliased(response.y, workers)?;
+    // Tossing a coin has a deviance of 1.39 a patient.
+    let useful = factor.dropped().is_empty() && current.deviance < 2.0 * totals.weight;
+    if changed || (start.is_some() && !useful) {
+        coef = totals.cold_start(basis);
+        current = evaluate(basis, response, &coef, workers)?;
+        factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+    }
+
+    let mean_weight = totals.weight / basis.rows() as f64;
+    let (mut exists, mut last_gain) = (false, f64::INFINITY);
+    for steps in 0..MOST_STEPS {
+        let step = factor.solve(&current.score);
+        let sound = factor.dropped().is_empty();
+        exists |= sound && reach(&step) < 0.9;
+        if !exists && (steps >= PATIENCE || !sound) {
+            let short = sound && (predict(basis, &step, workers)?.iter()).all(|x| x.abs() < 0.9);
+            if !short && is_separated(basis, response.y, workers)? {
+                return Ok(None);
+            }
+            exists = true;
+        }
+        if sound {
+            let gain = dot(&step, &current.score) / mean_weight;
+            if exists && (reach(&step) < NEAR || is_spent(gain, last_gain)) {
+                add_scaled(&mut coef, 1.0, &step);
+                return Ok(Some(Solution {
+                    coef,
+                    information: factor,
+                    deviance: current.deviance,
+                    status: Status::Ok,
+                }));
+            }
+            last_gain = gain;
+            (coef, current) = advance(basis, response, &coef, &step, current.deviance, workers)?;
+        } else {
+            basis.take_residuals(&factor, &mut coef, workers)?;
+            current = evaluate(basis, response, &coef, workers)?;
+        }
+        factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+    }
+    Err(not_converged())
+}
+
+/// Halves the step until the deviance does not rise.
+fn advance(
+    basis: &Basis,
+    response: Response,
+    coef: &[f64],
+    step: &[f64],
+    deviance: f64,
+    workers: &Workers,
+) -> Result<(Vec<f64>, Likelihood)> {
+    let mut share: f64 = 1.0;
+    for _ in 0..MOST_HALVINGS {
+        let mut next = coef.to_vec();
+        add_scaled(&mut next, share, step);
+        let reached = evaluate(basis, response, &next, workers)?;
+        // The deviance is convex, so it has fallen if it is still falling.
+        if reached.deviance <= deviance * (1.0 + 1e-10) || dot(&reached.score, step) >= 0.0 {
+            return Ok((next, reached));
+        }
+        // Where the likelihood is flat, a step can be too long by many powers of two.
+        share = (share / 2.0).min((reach(coef) + 10.0) / reach(step));
+    }
+    Err(not_converged())
+}
+
+/// A bound on the linear predictors of these coefficients.
+pub fn reach(coef: &[f64]) -> f64 {
+    coef.iter().map(|slope| slope.abs()).sum()
+}
+
+/// Whether the fall in deviance that a step promises is nothing, or has sunk to rounding.
+fn is_spent(gain: f64, last_gain: f64) -> bool {
+    gain < 1e-18 || (gain < 1e-13 && gain > 0.9 * last_gain)
+}
+
+pub struct Totals {
+    pub weight: f64,
+    events: f64,
+    offset: f64,
+}
+
+impl Totals {
+    pub fn of(response: Response) -> Self {
+        let sum = |values: &[f64]| {
+            let (whole, last) = values.as_chunks::<8>();
+            let mut sums = [0.0; 8];
+            whole.iter().for_each(|row| add_scaled(&mut sums, 1.0, row));
+            sums.iter().chain(last).sum::<f64>()
+        };
+        let weighted = |values| {
+            response
+                .weights
+                .map_or_else(|| sum(values), |w| dot(w, values))
+        };
+        Self {
+            weight: response.weights.map_or(response.y.len() as f64, sum),
+            events: weighted(response.y),
+            offset: response.offset.map_or(0.0, weighted),
+        }
+    }
+
+    /// The same risk for everyone, but for the offsets.
+    pub fn cold_start(&self, basis: &Basis) -> Vec<f64> {
+        let mut coef = vec![0.0; basis.cols()];
+        if basis.has_intercept() {
+            let half = 0.5 * self.weight / basis.rows() as f64;
+            let odds = (self.events + half) / ((self.weight - self.events).max(0.0) + half);
+            coef[0] = odds.ln() - self.offset / self.weight;
+        }
+        coef
+    }
+}
