@@ -1,0 +1,201 @@
+"""Logistic regression by maximum likelihood."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from htekit import _core
+from htekit._arguments import require_memory, thread_count
+from htekit._arrays import (
+    Floats,
+    Values,
+    binary,
+    floats,
+    require_finite,
+    require_same_length,
+    vector,
+)
+from htekit.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MAX_COLUMNS = 2000
+_INTERCEPT = "intercept"
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    """A fitted logistic regression. Arrays follow `names`: the intercept first, if there is one.
+
+    A column that is a combination of earlier ones is named in `dropped`, and has the coefficient 0
+    and the standard error NaN. `status` is "firth" where the likelihood has no maximum and Firth's
+    penalty was added; `deviance` and `aic` never include that penalty.
+    """
+
+    names: tuple[str, ...]
+    coef: Floats
+    se: Floats
+    covariance: Floats = field(repr=False)
+    dropped: tuple[str, ...]
+    deviance: float
+    aic: float
+    status: Literal["ok", "firth"]
+    _has_intercept: bool = field(repr=False)
+    _has_offset: bool = field(repr=False)
+    _has_names: bool = field(repr=False)
+
+    @property
+    def coefficients(self) -> pl.DataFrame:
+        """A frame of `term`, `estimate` and `se`; `se` is null for a dropped column."""
+        import polars as pl
+
+        columns = {"term": self.names, "estimate": self.coef, "se": self.se}
+        return pl.DataFrame(columns, schema_overrides={"term": pl.String}, nan_to_null=True)
+
+    def predict(self, x: Values, *, offset: Values | None = None) -> Floats:
+        """Each row's probability of the event.
+
+        If the fit knows its columns' names, a frame's columns are taken by name.
+        """
+        first = int(self._has_intercept)
+        wanted, given = self.names[first:], _frame_names(x)
+        if self._has_names and given is not None:
+            for name in wanted:
+                if name not in given:
+                    raise unknown_name("column", name, given)
+            x = x[[list(x.columns)[given.index(name)] for name in wanted]]
+        matrix = _matrix(x)
+        require_finite("x", matrix)
+        if matrix.shape[1] != len(wanted):
+            raise InputError(
+                f"x has the shape {matrix.shape}; give a row for each patient, with the "
+                f"{len(wanted)} columns that the model was fitted on."
+            )
+        if offset is None and self._has_offset:
+            raise InputError("The model was fitted with an offset; give offset= for these rows.")
+        offset = None if offset is None else vector("offset", offset)
+        require_same_length(x=matrix, offset=offset)
+        intercept = self.coef[0] if first else 0.0
+        return _core.logistic.predict(matrix, intercept, self.coef[first:].tolist(), offset)
+
+
+def logistic(
+    x: Values,
+    y: Values,
+    *,
+    weights: Values | None = None,
+    offset: Values | None = None,
+    intercept: bool = True,
+    names: Sequence[str] | None = None,
+    threads: int | None = None,
+) -> Logistic:
+    """Regress the outcomes `y`, each 0 or 1, on the columns of `x`.
+
+    Args:
+        x: A row for each patient: an array, a Polars or pandas frame, or lists.
+        y: 1 or true for the event.
+        weights: How many patients each row stands for; 0 leaves it out.
+        offset: A term of the linear predictor whose coefficient is fixed at 1.
+        intercept: Whether to put an intercept before the columns.
+        names: A name for each column; by default a frame's own, or x1, x2 and so on.
+        threads: At most this many; by default one for each core. Results do not depend on it.
+    """
+    matrix, y = _matrix(x), binary("y", y)
+    weights = None if weights is None else _frequencies(weights)
+    offset = None if offset is None else vector("offset", offset)
+    require_same_length(x=matrix, y=y, weights=weights, offset=offset)
+    if not isinstance(intercept, bool | np.bool_):
+        raise InputError(f"intercept is {intercept!r}; give True or False.")
+    counted = y if weights is None else y[weights > 0]
+    if counted.min() == counted.max():
+        raise InputError(f"y is {counted[0]:g} for every patient; a fit needs both 0 and 1.")
+    names = _frame_names(x) if names is None else names
+    terms = _terms(names, matrix.shape[1], intercept=intercept)
+    _require_room(matrix, weighted=weights is not None)
+    try:
+        fit = _core.logistic.fit(
+            _by_column(matrix), y, weights, offset, bool(intercept), thread_count(threads)
+        )
+    except InputError:
+        # The core refuses what is not finite as it reads x, which saves a pass here.
+        require_finite("x", matrix)
+        raise
+    se = np.sqrt(fit["covariance"].diagonal())
+    se[se == 0] = np.nan
+    return Logistic(
+        names=terms,
+        coef=fit["coef"],
+        se=se,
+        covariance=fit["covariance"],
+        dropped=tuple(terms[j] for j in fit["dropped"]),
+        deviance=fit["deviance"],
+        aic=fit["aic"],
+        status=fit["status"],
+        _has_intercept=bool(intercept),
+        _has_offset=offset is not None,
+        _has_names=names is not None,
+    )
+
+
+def _matrix(x: Values) -> Floats:
+    matrix = floats("x", x)
+    if matrix.ndim not in (1, 2):
+        raise InputError(f"x has the shape {matrix.shape}; give a row for each patient.")
+    return matrix if matrix.ndim == 2 else matrix[:, None]
+
+
+def _frame_names(x: Values) -> list[str] | None:
+    return [str(name) for name in x.columns] if hasattr(x, "columns") else None
+
+
+def _terms(names: Sequence[str] | None, count: int, *, intercept: bool) -> tuple[str, ...]:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"x has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Choose fewer, and check "
+            "that patients are the rows."
+        )
+    if names is None:
+        names = [f"x{j + 1}" for j in range(count)]
+    elif isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
+        raise InputError(f"names is {names!r}; give a list with one for each of {count} columns.")
+    elif len(set(map(str, names))) < count:
+        raise InputError(f"The columns' names are {list(names)}; give each a name of its own.")
+    return ((_INTERCEPT,) if intercept else ()) + tuple(map(str, names))
+
+
+def _frequencies(values: Values) -> Floats:
+    weights = vector("weights", values)
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise InputError(f"weights[{row}] is {weights[row]:g}; a weight must be 0 or more.")
+    if not 1e-30 <= weights.max() <= 1e30:
+        raise InputError(
+            f"The largest of the weights is {weights.max():g}; give the number of patients that "
+            "each row stands for."
+        )
+    return weights
+
+
+def _require_room(matrix: Floats, *, weighted: bool) -> None:
+    rows, cols = matrix.shape
+    # Reordering copies x, and so does leaving out the rows without weight.
+    copies = int(not matrix.flags.f_contiguous) + int(weighted)
+    squares = cols**2 * (6 + rows // 16_384)
+    size = 8 * (rows * (copies * cols + 8) + squares)
+    require_memory("This logistic regression", size, remedy="Use fewer rows or columns.")
+
+
+def _by_column(matrix: Floats) -> Floats:
+    if matrix.flags.f_contiguous:
+        return matrix
+    # Block by block, since NumPy would read the whole of a large array once for each column.
+    copy = np.empty(matrix.shape, order="F")
+    rows = max(64, 32_768 // matrix.shape[1])
+    for first in range(0, len(matrix), rows):
+        copy[first : first + rows] = matrix[first : first + rows]
+    return copy
