@@ -1,1 +1,319 @@
-//! Sorting.
+//! A stable sort of floats that carries a payload along.
+//!
+//! Keys are spread linearly between their extremes and sorted by the digits of that position. Keys
+//! that share a position are then put in order by their full values, so the result is exact.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::Workers;
+use super::simd::{LANES, Lanes, load, vectorized};
+use crate::Result;
+
+/// Up to this many keys are sorted by insertion.
+const FEW: usize = 24;
+/// Up to this many keys are sorted within the cache; more are first dealt into buckets.
+const CACHED: usize = 1 << 15;
+/// Keys that are still crowded after so many rounds span many magnitudes, and are compared instead.
+const DEEPEST: u32 = 6;
+const DIGITS: usize = 1 << 11;
+
+/// The rows in rising order of their values. Ties, among them -0 and 0, keep their order.
+pub fn argsort(values: &[f64]) -> Vec<usize> {
+    let (mut sorted, mut order) = (vec![0.0; values.len()], vec![0; values.len()]);
+    Sorter::default().sort(values, |row| row, &mut sorted, &mut order);
+    order
+}
+
+/// `Sorter::sort` on several threads.
+pub fn sort_in_parallel<T: Copy + Send>(
+    keys: &[f64],
+    payload: impl Fn(usize) -> T,
+    sorted: &mut [f64],
+    carried: &mut [T],
+    workers: &Workers,
+) -> Result<()> {
+    if keys.len() <= CACHED {
+        Sorter::default().sort(keys, payload, sorted, carried);
+        return Ok(());
+    }
+    workers.check()?;
+    let mut buckets = deal(keys, payload, sorted, carried);
+    workers.map(buckets.chunks_mut(8), |buckets| {
+        let mut sorter = Sorter::default();
+        for (keys, payloads) in buckets {
+            sorter.sort_in_place(keys, payloads, 1);
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+/// Keeps its buffers from one sort to the next.
+pub struct Sorter<T> {
+    positions: Vec<u32>,
+    by_low_digit: Vec<u32>,
+    spare: Vec<(Vec<f64>, Vec<T>)>,
+}
+
+impl<T> Default for Sorter<T> {
+    fn default() -> Self {
+        Self {
+            positions: Vec::new(),
+            by_low_digit: Vec::new(),
+            spare: Vec::new(),
+        }
+    }
+}
+
+impl<T: Copy> Sorter<T> {
+    /// Fills `sorted` with the keys in rising order, and `carried` with the payloads of their rows.
+    pub fn sort(
+        &mut self,
+        keys: &[f64],
+        payload: impl Fn(usize) -> T,
+        sorted: &mut [f64],
+        carried: &mut [T],
+    ) {
+        assert!(keys.len() == sorted.len() && keys.len() == carried.len());
+        self.sort_at_depth(keys, payload, sorted, carried, 0);
+    }
+
+    fn sort_at_depth(
+        &mut self,
+        keys: &[f64],
+        payload: impl Fn(usize) -> T,
+        sorted: &mut [f64],
+        carried: &mut [T],
+        depth: u32,
+    ) {
+        if keys.len() > CACHED {
+            for (keys, payloads) in deal(keys, payload, sorted, carried) {
+                self.sort_in_place(keys, payloads, depth + 1);
+            }
+            return;
+        }
+        let bits = (keys.len().max(16).ilog2() / 2 + 4).min(DIGITS.ilog2());
+        let ruler = Ruler::new(keys, 2 * bits);
+        self.order_by_position(keys, &ruler, bits);
+        for ((&row, key), slot) in self.positions.iter().zip(&mut *sorted).zip(&mut *carried) {
+            (*key, *slot) = (keys[row as usize], payload(row as usize));
+        }
+        let mut from = 0;
+        while let Some(fall) = first_fall(&sorted[from..]) {
+            let at = from + fall;
+            let shared = |key: &&f64| ruler.position(**key) == ruler.position(sorted[at]);
+            let start = at - sorted[from..at].iter().rev().take_while(shared).count();
+            from = at + sorted[at..].iter().take_while(shared).count();
+            self.sort_in_place(
+                &mut sorted[start..from],
+                &mut carried[start..from],
+                depth + 1,
+            );
+        }
+    }
+
+    /// Leaves the rows in `positions`, after a counting sort by each of two digits of `bits` bits.
+    fn order_by_position(&mut self, keys: &[f64], ruler: &Ruler, bits: u32) {
+        let (positions, by_low_digit) = (&mut self.positions, &mut self.by_low_digit);
+        positions.resize(keys.len(), 0);
+        by_low_digit.resize(keys.len(), 0);
+        vectorized!(simd => measure(simd, ruler, keys, positions));
+        let mask = ((1 << bits) - 1) % DIGITS;
+        let (mut low, mut high) = ([0u16; DIGITS], [0u16; DIGITS]);
+        for &position in positions.iter() {
+            low[position as usize & mask] += 1;
+            high[(position >> bits) as usize % DIGITS] += 1;
+        }
+        let (mut low_start, mut high_start) = (0, 0);
+        for (low, high) in low[..=mask].iter_mut().zip(&mut high) {
+            low_start += std::mem::replace(low, low_start);
+            high_start += std::mem::replace(high, high_start);
+        }
+        let (positions, by_low_digit) = (&mut positions[..], &mut by_low_digit[..]);
+        for (row, &position) in positions.iter().enumerate() {
+            let next = &mut low[position as usize & mask];
+            by_low_digit[usize::from(*next)] = (position >> bits) << 16 | row as u32;
+            *next += 1;
+        }
+        for &entry in by_low_digit.iter() {
+            let next = &mut high[(entry >> 16) as usize % DIGITS];
+            positions[usize::from(*next)] = entry & 0xffff;
+            *next += 1;
+        }
+    }
+
+    fn sort_in_place(&mut self, keys: &mut [f64], payloads: &mut [T], depth: u32) {
+        if keys.len() <= FEW {
+            for next in 1..keys.len() {
+                let mut at = next;
+                while at > 0 && keys[at] < keys[at - 1] {
+                    keys.swap(at, at - 1);
+                    payloads.swap(at, at - 1);
+                    at -= 1;
+                }
+            }
+        } else if depth >= DEEPEST {
+            let mut rows: Vec<_> = keys.iter().copied().zip(payloads.iter().copied()).collect();
+            rows.sort_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)));
+            for (at, row) in rows.into_iter().enumerate() {
+                (keys[at], payloads[at]) = row;
+            }
+        } else if first_fall(keys).is_some() {
+            let (mut old_keys, mut old_payloads) = self.spare.pop().unwrap_or_default();
+            keys.clone_into(&mut old_keys);
+            payloads.clone_into(&mut old_payloads);
+            self.sort_at_depth(&old_keys, |row| old_payloads[row], keys, payloads, depth);
+            self.spare.push((old_keys, old_payloads));
+        }
+    }
+}
+
+/// Deals the rows into buckets of about equal size, each of which holds lower keys than the next.
+fn deal<'a, T>(
+    keys: &[f64],
+    payload: impl Fn(usize) -> T,
+    mut dealt: &'a mut [f64],
+    mut carried: &'a mut [T],
+) -> Vec<(&'a mut [f64], &'a mut [T])> {
+    const CELLS: usize = 1 << 12;
+    const BUCKETS: usize = 128;
+    let ruler = Ruler::new(keys, CELLS.ilog2());
+    let cell = |key| ruler.position(key) as usize % CELLS;
+    let mut counts = [0usize; CELLS];
+    for &key in keys {
+        counts[cell(key)] += 1;
+    }
+    let (mut bucket_of, mut sizes, mut before) = ([0u8; CELLS], [0; BUCKETS], 0);
+    for (bucket, count) in bucket_of.iter_mut().zip(counts) {
+        *bucket = ((before + count / 2) * BUCKETS / (keys.len() + 1)) as u8;
+        sizes[usize::from(*bucket)] += count;
+        before += count;
+    }
+    let (mut next, mut start) = (sizes, 0);
+    for next in &mut next {
+        start += std::mem::replace(next, start);
+    }
+    for (row, &key) in keys.iter().enumerate() {
+        let next = &mut next[usize::from(bucket_of[cell(key)]) % BUCKETS];
+        let at = std::mem::replace(next, *next + 1);
+        (dealt[at], carried[at]) = (key, payload(row));
+    }
+    (sizes.iter())
+        .filter_map(|&size| {
+            dealt
+                .split_off_mut(..size)
+                .zip(carried.split_off_mut(..size))
+        })
+        .collect()
+}
+
+/// Maps keys to whole numbers of a few bits, and never reverses two of them.
+struct Ruler {
+    lowest: f64,
+    scale: f64,
+}
+
+impl Ruler {
+    fn new(keys: &[f64], bits: u32) -> Self {
+        let (lowest, highest) = vectorized!(simd => extremes(simd, keys));
+        let scale = f64::from((1u32 << bits) - 1) / (highest - lowest);
+        // Without a usable scale, all keys share one position.
+        let scale = if scale.is_finite() { scale } else { 0.0 };
+        Self { lowest, scale }
+    }
+
+    #[inline(always)]
+    fn position(&self, key: f64) -> u32 {
+        // Adding 2^52 leaves the nearest whole number in the low bits; a NaN has none set there.
+        ((key - self.lowest) * self.scale + 4_503_599_627_370_496.0).to_bits() as u32
+    }
+}
+
+#[simd]
+fn measure<S: Simd>(_simd: S, ruler: &Ruler, keys: &[f64], positions: &mut [u32]) {
+    for (position, &key) in positions.iter_mut().zip(keys) {
+        *position = ruler.position(key);
+    }
+}
+
+#[simd]
+fn extremes<S: Simd>(simd: S, keys: &[f64]) -> (f64, f64) {
+    let mut lowest = Lanes::splat(simd, f64::INFINITY);
+    let mut highest = -lowest;
+    let (whole, rest) = keys.as_chunks::<LANES>();
+    for chunk in whole {
+        (lowest, highest) = (
+            lowest.min(load(simd, chunk)),
+            highest.max(load(simd, chunk)),
+        );
+    }
+    let both = (lowest.reduce_min(), highest.reduce_max());
+    (rest.iter()).fold(both, |(low, high), &key| (low.min(key), high.max(key)))
+}
+
+/// The first value that is above the next.
+pub fn first_fall(values: &[f64]) -> Option<usize> {
+    vectorized!(simd => first_above(simd, values, values.get(1..)?))
+}
+
+/// The first value that is below the next.
+pub fn first_rise(values: &[f64]) -> Option<usize> {
+    vectorized!(simd => first_above(simd, values.get(1..)?, values))
+}
+
+#[simd]
+fn first_above<S: Simd>(simd: S, these: &[f64], those: &[f64]) -> Option<usize> {
+    let mut at = 0;
+    for (this, that) in (these.as_chunks::<LANES>().0.iter()).zip(those.as_chunks::<LANES>().0) {
+        let above = load(simd, this).simd_gt(load(simd, that)).to_bitmask();
+        if above != 0 {
+            return Some(at + above.trailing_zeros() as usize);
+        }
+        at += LANES;
+    }
+    (at..these.len().min(those.len())).find(|&at| these[at] > those[at])
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use rand::RngExt;
+
+    use super::*;
+    use crate::numeric::random::stream;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(120))]
+
+        #[test]
+        fn agrees_with_a_stable_comparison_sort(
+            size in prop_oneof![0..60usize, 0..3000usize, 32_000..40_000usize],
+            shape in 0..7usize,
+            seed: u64,
+        ) {
+            let mut random = stream(seed, "sort", 0, 0);
+            let keys: Vec<f64> = (0..size).map(|_| {
+                let v: f64 = random.random_range(-1.0..1.0);
+                [
+                    v,
+                    (v * 3.0).round(),
+                    (700.0 * v).exp(),
+                    if v > 0.99 { 1e12 } else { 1.0 + v * 1e-13 },
+                    v * f64::MAX,
+                    v * 1e-320,
+                    if v.abs() > 0.9 { v * f64::INFINITY } else { v },
+                ][shape]
+            }).collect();
+            let mut expected: Vec<usize> = (0..size).collect();
+            expected.sort_by(|&a, &b| keys[a].partial_cmp(&keys[b]).unwrap());
+            prop_assert!(argsort(&keys) == expected);
+
+            let (mut sorted, mut order) = (vec![0.0; size], vec![0; size]);
+            let workers = Workers::new(2, Default::default()).unwrap();
+            sort_in_parallel(&keys, |row| row, &mut sorted, &mut order, &workers).unwrap();
+            prop_assert!(order == expected && sorted.is_sorted());
+        }
+    }
+}

@@ -1,1 +1,238 @@
-//! R's loess.
+//! R's loess with its defaults: local quadratics with tricube weights on three quarters of the
+//! points, fitted at about nine vertices and joined by cubic Hermite pieces.
+
+mod local;
+mod moments;
+mod points;
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use local::Neighbourhood;
+use moments::{Moments, stretches};
+pub use points::Points;
+
+use crate::Result;
+use crate::numeric::Workers;
+use crate::numeric::simd::{LANES, Lanes, load, polynomial, store, vectorized};
+use crate::numeric::sort::sort_in_parallel;
+
+/// Up to this many rows are weighted one by one, since each may decide the rank of a fit.
+const FEW_ROWS: usize = 48;
+
+/// The fitted values, for `x` in rising order.
+pub fn fitted(x: &[f64], y: &[f64]) -> Vec<f64> {
+    Loess::fit(&Points { x, y, ends: None }, &Workers::default())
+        .expect("nothing can stop these workers")
+        .at(x)
+}
+
+/// The fitted values, for `x` in any order.
+pub fn fitted_unsorted(x: &[f64], y: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    if x.is_sorted_by(|a, b| a < b) {
+        return Ok(Loess::fit(&Points { x, y, ends: None }, workers)?.at(x));
+    }
+    let (mut sorted, mut carried) = (vec![0.0; x.len()], vec![0.0; x.len()]);
+    sort_in_parallel(x, |row| y[row], &mut sorted, &mut carried, workers)?;
+    // Tied points are summed in a fixed order, so that the order of the rows changes no bit.
+    let mut start = 0;
+    for ties in sorted.chunk_by(|a, b| a == b) {
+        if ties.len() > 1 {
+            carried[start..start + ties.len()].sort_unstable_by(f64::total_cmp);
+        }
+        start += ties.len();
+    }
+    let loess = Loess::fit(
+        &Points {
+            x: &sorted,
+            y: &carried,
+            ends: None,
+        },
+        workers,
+    )?;
+    for (fitted, &x) in sorted.iter_mut().zip(x) {
+        *fitted = loess.piece_at(x).value(x);
+    }
+    Ok(sorted)
+}
+
+/// A cubic in `(x - origin) * scale`, from the highest power down, for `x` of at least `from`.
+#[derive(Debug, Clone, Copy)]
+struct Piece {
+    from: f64,
+    origin: f64,
+    scale: f64,
+    coefficients: [f64; 4],
+}
+
+impl Piece {
+    fn value(&self, x: f64) -> f64 {
+        let t = (x - self.origin) * self.scale;
+        let [a, b, c, d] = self.coefficients;
+        ((a * t + b) * t + c) * t + d
+    }
+
+    #[inline(always)]
+    fn values<S: Simd>(&self, x: Lanes<S>) -> Lanes<S> {
+        polynomial((x - self.origin) * self.scale, &self.coefficients)
+    }
+}
+
+/// The smooth curve, at the points that it was fitted to.
+#[derive(Debug, Clone, Default)]
+pub struct Loess {
+    pieces: Vec<Piece>,
+}
+
+impl Loess {
+    pub fn fit(points: &Points, workers: &Workers) -> Result<Self> {
+        if points.x.is_empty() {
+            return Ok(Self::default());
+        }
+        let ties = points.rows_at(points.at(points.count() / 2));
+        if points.before(ties.end) - points.before(ties.start) >= points.neighbours() {
+            return Self::fit_around(ties, points, workers);
+        }
+        let around: Vec<_> = (points.vertices().into_iter())
+            .map(|vertex| Neighbourhood::new(points, vertex))
+            .collect();
+        let mut cuts: Vec<_> = (around.iter())
+            .flat_map(|near| [near.rows.start, near.middle, near.rows.end])
+            .collect();
+        if points.x.len() <= FEW_ROWS {
+            cuts.extend(0..points.x.len());
+        }
+        cuts.sort_unstable();
+        cuts.dedup();
+        let mut rows = Vec::new();
+        for cut in cuts.windows(2) {
+            stretches(points.x, cut[0]..cut[1], &mut rows);
+        }
+        let moments = workers.map(rows, |rows| Ok(Moments::new(points, rows)))?;
+        let fits: Vec<_> = around
+            .iter()
+            .map(|near| near.fit(points, &moments))
+            .collect();
+        let pieces = around.windows(2).zip(fits.windows(2)).map(|(ends, fits)| {
+            let (from, width) = (ends[0].vertex, ends[1].vertex - ends[0].vertex);
+            let (rise, first, last) = (fits[1].0 - fits[0].0, fits[0].1 * width, fits[1].1 * width);
+            let coefficients = [
+                first + last - 2.0 * rise,
+                3.0 * rise - 2.0 * first - last,
+                first,
+                fits[0].0,
+            ];
+            Piece {
+                from,
+                origin: from,
+                scale: width.recip().min(f64::MAX),
+                coefficients,
+            }
+        });
+        Ok(Self {
+            pieces: pieces.collect(),
+        })
+    }
+
+    /// Ties that fill a neighbourhood take their mean, and the rest are smoothed by themselves.
+    fn fit_around(ties: Range<usize>, points: &Points, workers: &Workers) -> Result<Self> {
+        let size = (points.before(ties.end) - points.before(ties.start)) as f64;
+        let total: f64 = ties
+            .clone()
+            .map(|row| points.size(row) * points.y[row])
+            .sum();
+        let without = |column: &[f64]| [&column[..ties.start], &column[ties.end..]].concat();
+        let (x, y) = (without(points.x), without(points.y));
+        let ends = points.ends.map(|ends| {
+            let mut ends = without(ends);
+            ends[ties.start..].iter_mut().for_each(|end| *end -= size);
+            ends
+        });
+        let rest = Self::fit(
+            &Points {
+                x: &x,
+                y: &y,
+                ends: ends.as_deref(),
+            },
+            workers,
+        )?;
+
+        let from = points.x[ties.start];
+        let mut pieces = rest.pieces.clone();
+        let at = pieces.partition_point(|piece| piece.from < from);
+        if let Some(&next) = points.x.get(ties.end) {
+            pieces.retain(|piece| piece.from < from || piece.from > next);
+            pieces.insert(
+                at,
+                Piece {
+                    from: next,
+                    ..*rest.piece_at(next)
+                },
+            );
+        }
+        let coefficients = [0.0, 0.0, 0.0, total / size];
+        pieces.insert(
+            at,
+            Piece {
+                from,
+                origin: from,
+                scale: 0.0,
+                coefficients,
+            },
+        );
+        Ok(Self { pieces })
+    }
+
+    /// The curve at values in rising order.
+    pub fn at(&self, x: &[f64]) -> Vec<f64> {
+        #[simd]
+        fn evaluate<S: Simd>(simd: S, piece: &Piece, x: &[f64], out: &mut [f64]) {
+            for (x, out) in x.chunks(LANES).zip(out.chunks_mut(LANES)) {
+                store(piece.values(load(simd, x)), out);
+            }
+        }
+        let mut out = vec![0.0; x.len()];
+        for (piece, rows) in self.spans(x) {
+            vectorized!(simd => evaluate(simd, piece, &x[rows.clone()], &mut out[rows]));
+        }
+        out
+    }
+
+    /// The mean distance of the curve from the diagonal, over the points.
+    pub fn mean_distance(&self, points: &Points) -> f64 {
+        #[simd]
+        fn distance<S: Simd>(simd: S, piece: &Piece, x: &[f64]) -> f64 {
+            let (whole, rest) = x.as_chunks::<LANES>();
+            let mut sum = Lanes::splat(simd, 0.0);
+            for x in whole {
+                sum += (piece.values(load(simd, x)) - load(simd, x)).abs();
+            }
+            (rest.iter()).fold(sum.reduce_sum(), |sum, &x| sum + (piece.value(x) - x).abs())
+        }
+        let total = self.spans(points.x).map(|(piece, rows)| match points.ends {
+            None => vectorized!(simd => distance(simd, piece, &points.x[rows])),
+            Some(_) => rows
+                .map(|row| points.size(row) * (piece.value(points.x[row]) - points.x[row]).abs())
+                .sum(),
+        });
+        total.sum::<f64>() / points.count() as f64
+    }
+
+    fn piece_at(&self, x: f64) -> &Piece {
+        &self.pieces[self.pieces[1..].partition_point(|piece| piece.from <= x)]
+    }
+
+    /// Each piece, with the rows of sorted `x` that it covers.
+    fn spans(&self, x: &[f64]) -> impl Iterator<Item = (&Piece, Range<usize>)> {
+        let mut start = 0;
+        self.pieces.iter().enumerate().map(move |(k, piece)| {
+            let next = self
+                .pieces
+                .get(k + 1)
+                .map_or(f64::INFINITY, |next| next.from);
+            let end = x.partition_point(|&x| x < next);
+            (piece, std::mem::replace(&mut start, end)..end)
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! The weighted quadratic at one vertex.
+
+use std::ops::Range;
+
+use super::Points;
+use super::moments::Moments;
+
+/// The rows with positive weight around a vertex.
+pub struct Neighbourhood {
+    pub vertex: f64,
+    radius: f64,
+    pub rows: Range<usize>,
+    /// The first row that is not below the vertex.
+    pub middle: usize,
+}
+
+/// Weighted sums over a stretch, in which `u = (x - vertex) / radius` is `origin + step * s`.
+struct Weighted {
+    origin: f64,
+    step: f64,
+    plain: [f64; 5],
+    with_y: [f64; 3],
+}
+
+impl Neighbourhood {
+    pub fn new(points: &Points, vertex: f64) -> Self {
+        let radius = points.radius(vertex);
+        let start = points.x.partition_point(|&x| vertex - x >= radius);
+        let end = points.x.partition_point(|&x| x - vertex < radius);
+        let middle = points.x.partition_point(|&x| x < vertex);
+        Self {
+            vertex,
+            radius,
+            rows: start..end,
+            middle,
+        }
+    }
+
+    /// The value and the slope at the vertex. No stretch crosses it, or an end of the rows.
+    pub fn fit(&self, points: &Points, stretches: &[Moments]) -> (f64, f64) {
+        let parts: Vec<_> = (stretches.iter())
+            .filter(|stretch| self.rows.contains(&stretch.rows.start))
+            .map(|stretch| self.weigh(stretch))
+            .collect();
+        let weight: f64 = parts.iter().map(|part| part.plain[0]).sum();
+        if weight <= 0.0 {
+            return (0.0, 0.0);
+        }
+        // Powers of u less its mean keep the equations well conditioned far out in a tail.
+        let first_moment =
+            |part: &Weighted| part.origin * part.plain[0] + part.step * part.plain[1];
+        let mean = parts.iter().map(first_moment).sum::<f64>() / weight;
+        let (mut m, mut r) = ([0.0; 5], [0.0; 3]);
+        for part in &parts {
+            add_shifted(&mut m, part.plain, part.origin - mean, part.step);
+            add_shifted(&mut r, part.with_y, part.origin - mean, part.step);
+        }
+        let (m, r) = (m.map(|sum| sum / weight), r.map(|sum| sum / weight));
+        let [value, slope, _] = solve(m, r, mean, distinct(&points.x[self.rows.clone()]));
+        (value, slope / self.radius)
+    }
+
+    fn weigh(&self, stretch: &Moments) -> Weighted {
+        let origin = (stretch.centre - self.vertex) / self.radius;
+        let step = stretch.half_width / self.radius;
+        let (a, b) = (origin.abs(), step.copysign(origin));
+        let one_less_cube = [
+            1.0 - a * a * a,
+            -3.0 * a * a * b,
+            -3.0 * a * b * b,
+            -b * b * b,
+        ];
+        let square: [f64; 7] = product(&one_less_cube, &one_less_cube);
+        let tricube: [f64; 10] = product(&square, &one_less_cube);
+        let (mut plain, mut with_y) = ([0.0; 5], [0.0; 3]);
+        for (power, coefficient) in tricube.into_iter().enumerate() {
+            for (sum, moment) in plain.iter_mut().zip(&stretch.plain[power..]) {
+                *sum += coefficient * moment;
+            }
+            for (sum, moment) in with_y.iter_mut().zip(&stretch.with_y[power..]) {
+                *sum += coefficient * moment;
+            }
+        }
+        Weighted {
+            origin,
+            step,
+            plain,
+            with_y,
+        }
+    }
+}
+
+#[inline(always)]
+fn product<const TERMS: usize>(these: &[f64], those: &[f64]) -> [f64; TERMS] {
+    let mut terms = [0.0; TERMS];
+    for (i, this) in these.iter().enumerate() {
+        for (j, that) in those.iter().enumerate() {
+            terms[i + j] += this * that;
+        }
+    }
+    terms
+}
+
+/// Adds the sums of powers of `origin + step * s`, given those of `s`.
+#[inline(always)]
+fn add_shifted<const N: usize>(totals: &mut [f64; N], mut sums: [f64; N], origin: f64, step: f64) {
+    for (power, total) in totals.iter_mut().enumerate() {
+        *total += sums[0];
+        for k in 0..N - 1 - power {
+            sums[k] = origin * sums[k] + step * sums[k + 1];
+        }
+    }
+}
+
+/// The number of distinct values among sorted ones, up to 3.
+fn distinct(mut sorted: &[f64]) -> usize {
+    let mut count = 0;
+    while count < 3 && !sorted.is_empty() {
+        sorted = &sorted[sorted.partition_point(|&x| x <= sorted[0])..];
+        count += 1;
+    }
+    count
+}
+
+/// The quadratic in `u`, from the means of `v^k` and of `y v^k` with `v = u - mean`. Of several
+/// that fit equally well, it is the one whose coefficients have the least norm.
+fn solve(m: [f64; 5], r: [f64; 3], mean: f64, distinct: usize) -> [f64; 3] {
+    let dot = |a: [f64; 3], b: [f64; 3]| a[0] * b[0] + a[1] * b[1] + a[2] * b[2];
+    let variance = m[2] - m[1] * m[1];
+    if distinct < 2 || variance <= 1e-28 {
+        let row = [1.0, mean, mean * mean];
+        return row.map(|entry| entry * r[0] / dot(row, row));
+    }
+    // 1, v - m[1] and v² - tilt v - lift are orthogonal.
+    let slope = (r[1] - m[1] * r[0]) / variance;
+    let line = [r[0] - slope * (m[1] + mean), slope, 0.0];
+    let tilt = (m[3] - m[1] * m[2]) / variance;
+    let lift = m[2] - tilt * m[1];
+    let bend = [mean * (mean + tilt) - lift, -2.0 * mean - tilt, 1.0];
+    let bend_norm = m[4] - tilt * m[3] - lift * m[2];
+    let amount = if distinct < 3 || bend_norm <= 1e-14 * m[4] {
+        -dot(line, bend) / dot(bend, bend)
+    } else {
+        (r[2] - tilt * r[1] - lift * r[0]) / bend_norm
+    };
+    std::array::from_fn(|k| line[k] + amount * bend[k])
+}

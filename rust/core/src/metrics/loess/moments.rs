@@ -1,0 +1,136 @@
+//! Sums of powers over stretches of the points.
+//!
+//! On one side of a vertex the tricube weight is a polynomial of degree 9 in `x`. One pass over a
+//! stretch therefore serves every local fit whose neighbourhood holds it.
+
+use std::ops::Range;
+
+use fearless_simd::{f64x4, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::Points;
+use crate::numeric::simd::vectorized;
+
+/// Stretches are the unit of work of a thread, and short enough to stay in the cache.
+const LONGEST: usize = 1 << 14;
+
+/// Sums over a stretch in its own coordinate `s = (x - centre) / half_width`.
+pub struct Moments {
+    pub rows: Range<usize>,
+    pub centre: f64,
+    pub half_width: f64,
+    /// Of `s^k`.
+    pub plain: [f64; 14],
+    /// Of `y s^k`.
+    pub with_y: [f64; 12],
+}
+
+/// Splits rows into stretches that their points fill evenly. Were most points crowded at one end,
+/// where their weights may be tiny, rounding in the polynomial would swamp those weights.
+pub fn stretches(x: &[f64], rows: Range<usize>, out: &mut Vec<Range<usize>>) {
+    let values = &x[rows.clone()];
+    let (low, median, high) = (
+        values[0],
+        values[values.len() / 2],
+        values[values.len() - 1],
+    );
+    let crowded = (median - low).min(high - median) < 0.1 * (high - low);
+    let cut = if rows.len() > LONGEST {
+        rows.len() / 2
+    } else if crowded && out.len() < 4096 + x.len() / 1024 {
+        values.partition_point(|&x| x < low.midpoint(high)).max(1)
+    } else {
+        return out.push(rows);
+    };
+    stretches(x, rows.start..rows.start + cut, out);
+    stretches(x, rows.start + cut..rows.end, out);
+}
+
+impl Moments {
+    pub fn new(points: &Points, rows: Range<usize>) -> Self {
+        let (x, y) = (&points.x[rows.clone()], &points.y[rows.clone()]);
+        let (low, high) = (x[0], x[x.len() - 1]);
+        let (centre, half_width) = (low.midpoint(high), 0.5 * (high - low));
+        let scale = if half_width.is_normal() {
+            half_width.recip()
+        } else {
+            0.0
+        };
+        let (plain, with_y) = if points.ends.is_some() {
+            let sizes: Vec<f64> = rows.clone().map(|row| points.size(row)).collect();
+            let totals: Vec<f64> = sizes.iter().zip(y).map(|(size, y)| size * y).collect();
+            vectorized!(simd => (
+                power_sums(simd, x, Some(&sizes), centre, scale),
+                power_sums(simd, x, Some(&totals), centre, scale),
+            ))
+        } else {
+            vectorized!(simd => (
+                power_sums(simd, x, None, centre, scale),
+                power_sums(simd, x, Some(y), centre, scale),
+            ))
+        };
+        Self {
+            rows,
+            centre,
+            half_width,
+            plain,
+            with_y,
+        }
+    }
+}
+
+/// Four lanes, as the sums alone fill the registers.
+#[simd]
+fn power_sums<S: Simd, const POWERS: usize>(
+    simd: S,
+    x: &[f64],
+    weights: Option<&[f64]>,
+    centre: f64,
+    scale: f64,
+) -> [f64; POWERS] {
+    let mut sums = [f64x4::splat(simd, 0.0); POWERS];
+    let (whole, rest) = x.as_chunks::<4>();
+    match weights {
+        Some(weights) => {
+            for (x, weight) in whole.iter().zip(weights.as_chunks::<4>().0) {
+                let s = (f64x4::load_array_ref(simd, x) - centre) * scale;
+                add_powers(&mut sums, s, f64x4::load_array_ref(simd, weight));
+            }
+        }
+        None => {
+            for x in whole {
+                let s = (f64x4::load_array_ref(simd, x) - centre) * scale;
+                add_powers(&mut sums, s, f64x4::splat(simd, 1.0));
+            }
+        }
+    }
+    let (mut s, mut weight) = ([0.0; 4], [0.0; 4]);
+    for (lane, value) in rest.iter().enumerate() {
+        s[lane] = (value - centre) * scale;
+        weight[lane] = weights.map_or(1.0, |weights| weights[4 * whole.len() + lane]);
+    }
+    add_powers(
+        &mut sums,
+        f64x4::load_array(simd, s),
+        f64x4::load_array(simd, weight),
+    );
+    let mut totals = [0.0; POWERS];
+    for (total, sum) in totals.iter_mut().zip(sums) {
+        *total = sum.reduce_sum();
+    }
+    totals
+}
+
+#[inline(always)]
+fn add_powers<S: Simd, const POWERS: usize>(
+    sums: &mut [f64x4<S>; POWERS],
+    s: f64x4<S>,
+    mut weight: f64x4<S>,
+) {
+    let square = s * s;
+    for [even, odd] in sums.as_chunks_mut::<2>().0 {
+        *even += weight;
+        *odd = weight.mul_add(s, *odd);
+        weight *= square;
+    }
+}

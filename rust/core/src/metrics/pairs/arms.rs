@@ -1,0 +1,186 @@
+//! A trial's two arms, each ranked by predicted benefit.
+
+use rand::seq::SliceRandom;
+
+use super::calibration::{Calibration, ici};
+use super::concordance::Concordance;
+use super::matching::{Pair, pairs};
+use super::slices::{Run, runs, slices};
+use super::{PairMetrics, Pairs, Quarters};
+use crate::numeric::Workers;
+use crate::numeric::random::stream;
+use crate::numeric::sort::sort_in_parallel;
+use crate::{Error, Result};
+
+/// What becomes of the patients that the larger arm has over the smaller.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Surplus {
+    /// All take part: the larger arm is averaged down to the size of the smaller.
+    Slice,
+    /// As many are left out at random.
+    Drop { seed: u64 },
+}
+
+/// Patients in rising order of predicted benefit.
+#[derive(Debug, Clone, Default)]
+pub struct Ranked {
+    benefit: Vec<f64>,
+    events: Vec<bool>,
+}
+
+impl Ranked {
+    pub fn new(benefit: &[f64], event: impl Fn(usize) -> bool, workers: &Workers) -> Result<Self> {
+        if benefit.len() > u32::MAX as usize {
+            return Err(Error::input(format!(
+                "{} patients cannot be ranked; give at most {}",
+                benefit.len(),
+                u32::MAX
+            )));
+        }
+        let (mut sorted, mut events) = (vec![0.0; benefit.len()], vec![false; benefit.len()]);
+        sort_in_parallel(benefit, event, &mut sorted, &mut events, workers)?;
+        Ok(Self {
+            benefit: sorted,
+            events,
+        })
+    }
+
+    pub fn slices(&self, count: u64) -> impl Iterator<Item = Run> {
+        slices(self.runs(), self.size(), count)
+    }
+
+    fn size(&self) -> u64 {
+        self.benefit.len() as u64
+    }
+
+    fn runs(&self) -> impl Iterator<Item = Run> {
+        runs(&self.benefit, |at| (1, f64::from(self.events[at])))
+    }
+
+    /// Keeps `count` patients at random. They are drawn by rank, so the rows' order is irrelevant.
+    fn sample(&self, count: usize, seed: u64) -> Self {
+        let mut events = self.events.clone();
+        let mut start = 0;
+        for ties in self.benefit.chunk_by(|a, b| a == b) {
+            events[start..start + ties.len()].sort_unstable();
+            start += ties.len();
+        }
+        let mut kept = vec![false; events.len()];
+        kept[..count].fill(true);
+        kept.shuffle(&mut stream(seed, "surplus", 0, 0));
+        let rows = (0..events.len()).filter(|&at| kept[at]);
+        let (benefit, events) = rows.map(|at| (self.benefit[at], events[at])).unzip();
+        Self { benefit, events }
+    }
+}
+
+/// The control arm and the treated arm, neither of them empty.
+#[derive(Debug, Clone)]
+pub struct Arms([Ranked; 2]);
+
+impl Arms {
+    /// `y` and `z` hold 0 and 1.
+    pub fn rank(benefit: &[f64], y: &[f64], z: &[f64], workers: &Workers) -> Result<Self> {
+        assert!(benefit.len() == y.len() && benefit.len() == z.len());
+        let treated = z.iter().filter(|&&z| z != 0.0).count();
+        let control = z.len() - treated;
+        if control == 0 || treated == 0 {
+            let arm = if control == 0 { "control" } else { "treated" };
+            return Err(Error::unfittable(format!(
+                "the {arm} arm has no patients; give patients from both arms"
+            )));
+        }
+        let (mut keys, mut events) = (vec![0.0; z.len()], vec![false; z.len()]);
+        let (mut treated_before, mut finite) = (0, true);
+        for (row, ((&benefit, &y), &z)) in benefit.iter().zip(y).zip(z).enumerate() {
+            let (in_control, in_treated) = (row - treated_before, control + treated_before);
+            let at = std::hint::select_unpredictable(z == 0.0, in_control, in_treated);
+            (keys[at], events[at]) = (benefit, y != 0.0);
+            treated_before += usize::from(z != 0.0);
+            finite &= benefit.is_finite();
+        }
+        if !finite {
+            return Err(Error::unfittable(
+                "a predicted benefit is not a finite number",
+            ));
+        }
+        let mut arms = workers.map([0..control, control..z.len()], |rows| {
+            let events = &events[rows.clone()];
+            Ranked::new(&keys[rows], |row| events[row], workers)
+        })?;
+        Ok(Self([0, 1].map(|arm| std::mem::take(&mut arms[arm]))))
+    }
+
+    /// The arms as they are to be matched.
+    pub fn with_surplus(mut self, surplus: Surplus) -> Self {
+        let count = self.pair_count();
+        if let Surplus::Drop { seed } = surplus
+            && let Some(larger) = self.0.iter_mut().find(|arm| arm.size() > count)
+        {
+            *larger = larger.sample(count as usize, seed);
+        }
+        self
+    }
+
+    pub fn quarters(&self) -> Quarters {
+        Quarters::between((self.0.each_ref()).map(|arm| Quarters::of_arm(arm.runs(), arm.size())))
+    }
+
+    pub fn matched(&self) -> Pairs {
+        let mut all = Pairs::default();
+        for pair in self.pairs() {
+            let end = all.benefit.len() + pair.size as usize;
+            all.benefit.resize(end, pair.benefit);
+            all.control.resize(end, pair.control);
+            all.treated.resize(end, pair.treated);
+        }
+        all
+    }
+
+    pub fn c_for_benefit(&self) -> Option<f64> {
+        let mut concordance = Concordance::default();
+        self.pairs().for_each(|pair| concordance.add(&pair));
+        concordance.finish()
+    }
+
+    pub fn ici_for_benefit(&self, workers: &Workers) -> Result<Option<f64>> {
+        ici(&self.calibration(|_| ()).points(), workers)
+    }
+
+    /// The quarters need no matching, and are those of all patients whatever the surplus.
+    pub fn metrics(self, surplus: Surplus, workers: &Workers) -> Result<PairMetrics> {
+        let quarters = self.quarters();
+        let mut concordance = Concordance::default();
+        let calibration = self
+            .with_surplus(surplus)
+            .calibration(|pair| concordance.add(pair));
+        let summary = calibration.summary(workers)?;
+        let [ici_for_benefit, e50, e90] = [0, 1, 2].map(|k| summary.map(|summary| summary[k]));
+        Ok(PairMetrics {
+            c_for_benefit: concordance.finish(),
+            ici_for_benefit,
+            e50,
+            e90,
+            quarters,
+        })
+    }
+
+    fn calibration(&self, mut also: impl FnMut(&Pair)) -> Calibration {
+        let mut calibration = Calibration::default();
+        calibration.reset(self.pair_count() as usize);
+        for pair in self.pairs() {
+            calibration.add(&pair);
+            also(&pair);
+        }
+        calibration
+    }
+
+    fn pair_count(&self) -> u64 {
+        self.0[0].size().min(self.0[1].size())
+    }
+
+    fn pairs(&self) -> impl Iterator<Item = Pair> {
+        let count = self.pair_count();
+        pairs(self.0[0].slices(count), self.0[1].slices(count))
+    }
+}

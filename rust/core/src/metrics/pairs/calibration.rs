@@ -1,0 +1,80 @@
+//! How far the pairs' predicted benefit is from their smoothed observed benefit.
+
+use super::matching::Pair;
+use crate::Result;
+use crate::metrics::loess::{Loess, Points};
+use crate::numeric::Workers;
+
+/// On fewer pairs a local quadratic says nothing.
+const FEWEST_PAIRS: usize = 8;
+
+/// The mean distance between `x` and the loess of `y`.
+pub fn ici(points: &Points, workers: &Workers) -> Result<Option<f64>> {
+    if points.count() < FEWEST_PAIRS {
+        return Ok(None);
+    }
+    Ok(Some(Loess::fit(points, workers)?.mean_distance(points)))
+}
+
+/// Gathers ranked pairs as the points to smooth.
+#[derive(Debug, Default)]
+pub struct Calibration {
+    predicted: Vec<f64>,
+    observed: Vec<f64>,
+    /// The pairs through each point; empty while every point is a single pair.
+    ends: Vec<f64>,
+}
+
+impl Calibration {
+    /// Starts again, with room for so many points.
+    pub fn reset(&mut self, points: usize) {
+        for column in [&mut self.predicted, &mut self.observed] {
+            column.clear();
+            column.reserve(points);
+        }
+        self.ends.clear();
+    }
+
+    #[inline]
+    pub fn add(&mut self, pair: &Pair) {
+        if pair.size != 1 || !self.ends.is_empty() {
+            let singles = self.ends.len() + 1..=self.predicted.len();
+            self.ends.extend(singles.map(|end| end as f64));
+            let before = self.ends.last().unwrap_or(&0.0);
+            self.ends.push(before + pair.size as f64);
+        }
+        self.predicted.push(pair.benefit);
+        self.observed.push(pair.control - pair.treated);
+    }
+
+    pub fn points(&self) -> Points<'_> {
+        Points {
+            x: &self.predicted,
+            y: &self.observed,
+            ends: (!self.ends.is_empty()).then_some(&self.ends),
+        }
+    }
+
+    /// The ICI, and the median and the 90th percentile of the distances whose mean it is.
+    pub fn summary(&self, workers: &Workers) -> Result<Option<[f64; 3]>> {
+        let points = self.points();
+        if points.count() < FEWEST_PAIRS {
+            return Ok(None);
+        }
+        let loess = Loess::fit(&points, workers)?;
+        let mut distances = Vec::with_capacity(points.count());
+        for (row, (fitted, x)) in loess.at(points.x).iter().zip(points.x).enumerate() {
+            distances.resize(points.before(row + 1), (fitted - x).abs());
+        }
+        let [e50, e90] = [0.5, 0.9].map(|probability| select(&mut distances, probability));
+        Ok(Some([loess.mean_distance(&points), e50, e90]))
+    }
+}
+
+/// A quantile of R's type 7, below the largest of the values, without sorting them.
+fn select(values: &mut [f64], probability: f64) -> f64 {
+    let position = (values.len() - 1) as f64 * probability;
+    let (_, &mut below, higher) = values.select_nth_unstable_by(position as usize, f64::total_cmp);
+    let above = higher.iter().copied().fold(f64::INFINITY, f64::min);
+    below + (above - below) * position.fract()
+}

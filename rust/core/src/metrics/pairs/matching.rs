@@ -1,0 +1,36 @@
+//! Pairs of a control and a treated slice of the same rank.
+
+use super::slices::Run;
+
+/// `size` equal pairs. Their outcomes are fractions where a slice holds several patients.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Pair {
+    pub benefit: f64,
+    pub control: f64,
+    pub treated: f64,
+    pub size: u64,
+}
+
+/// Pairs off two arms that were cut into the same number of slices.
+pub fn pairs(
+    mut control: impl Iterator<Item = Run>,
+    mut treated: impl Iterator<Item = Run>,
+) -> impl Iterator<Item = Pair> {
+    let (mut a, mut b) = (Run::default(), Run::default());
+    std::iter::from_fn(move || {
+        if a.size == 0 {
+            a = control.next()?;
+        }
+        if b.size == 0 {
+            b = treated.next()?;
+        }
+        let size = a.size.min(b.size);
+        (a.size, b.size) = (a.size - size, b.size - size);
+        Some(Pair {
+            benefit: 0.5 * a.benefit + 0.5 * b.benefit,
+            control: a.outcome,
+            treated: b.outcome,
+            size,
+        })
+    })
+}
