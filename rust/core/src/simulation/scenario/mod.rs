@@ -5,6 +5,7 @@ mod draws;
 mod generator;
 mod parameters;
 mod sobol;
+pub mod targets;
 
 pub use generator::{Cohort, Generator};
 pub use parameters::{Covariate, Kind, Scenario};

@@ -1,0 +1,227 @@
+"""From a frame to the scenarios that the core takes, refusing what is impossible."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from htekit._arguments import choice, real_number, whole_number
+from htekit._arrays import Values, floats
+from htekit.errors import InputError
+from htekit.scenarios._frame import COVARIATE, OPTIONAL, PARAMETERS, Row, label_names
+from htekit.scenarios._resampled import checksum, resampled_matrix
+
+if TYPE_CHECKING:
+    from htekit.data import Trial
+
+MAX_COVARIATES = 1_000
+MAX_PATIENTS = 1_000_000_000
+# Far beyond any real coefficient or measurement, and far below where a logit's square overflows.
+LARGEST = 1e30
+# The other columns of a simulated trial.
+_TAKEN_NAMES = ("y", "z", "risk_control", "risk_treated", "benefit")
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """One checked row of a frame."""
+
+    id: int
+    key: str
+    """A stable hash of the parameters, and of nothing else."""
+    parameters: Row = field(compare=False, repr=False)
+
+
+def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> list[Scenario]:
+    """The frame's scenarios, in its order. The first impossible value raises `InputError`.
+
+    `resampled` must hold the rows that any resampled scenario was made from.
+    """
+    _check_columns(frame)
+    matrix = resampled_matrix(resampled)
+    given = None if matrix is None else (checksum(matrix), matrix.shape[1])
+    scenarios = []
+    for row in frame.iter_rows(named=True):
+        with located(f"Scenario {row['scenario']}"):
+            parameters = checked_parameters(row)
+            _check_resampled(parameters, given)
+        key = hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()[:32]
+        scenarios.append(Scenario(row["scenario"], key, parameters))
+    if given and not any(scenario.parameters["resampled_checksum"] for scenario in scenarios):
+        raise InputError(
+            "resampled is given, but no scenario resamples its covariates; make them with "
+            "scenarios.grid(resampled=...), or leave it out."
+        )
+    return scenarios
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Begin the message of any bad input with where it is."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def number(name: str, value: object) -> float:
+    """A finite number of either sign, with -0.0 as 0.0."""
+    return real_number(name, value, low=-LARGEST, high=LARGEST) + 0.0
+
+
+def chance(name: str, value: object) -> float:
+    return real_number(name, value, low=0, high=1, ends=False)
+
+
+def checked_design(row: Mapping[str, Any]) -> Row:
+    """The parameters that no target depends on."""
+    size = whole_number("population_size", row["population_size"], low=16, high=MAX_PATIENTS)
+    return {
+        "n": whole_number("n", row["n"], low=2, high=MAX_PATIENTS),
+        "population_size": size,
+        "allocation": chance("allocation", row["allocation"]),
+        "harm": real_number("harm", row["harm"], low=-1, high=1, ends=False) + 0.0,
+    }
+
+
+def checked_parameters(row: Mapping[str, Any]) -> Row:
+    """A row's parameters in one spelling, so that equal scenarios have equal keys."""
+    covariates = checked_covariates(row["covariates"])
+    resampled = {covariate["kind"] == "resampled" for covariate in covariates}
+    correlation = checked_correlation(row.get("correlation"), len(covariates))
+    if True in resampled and (False in resampled or correlation):
+        raise InputError(
+            "resampled covariates come as whole rows; leave out other kinds and the correlation."
+        )
+    rows_checksum = row.get("resampled_checksum") if True in resampled else None
+    if True in resampled and not isinstance(rows_checksum, str):
+        raise InputError(
+            "its covariates are resampled, but resampled_checksum is missing; make it with "
+            "scenarios.grid(resampled=...)."
+        )
+    return {
+        **checked_design(row),
+        **{name: number(name, row[name]) for name in ("intercept", "g0", "g1", "g2", "center")},
+        "covariates": covariates,
+        "correlation": correlation,
+        "resampled_checksum": rows_checksum,
+    }
+
+
+def checked_covariates(covariates: Sequence[Mapping[str, Any] | None] | None) -> list[Row]:
+    covariates = covariates or []
+    whole_number("the number of covariates", len(covariates), low=1, high=MAX_COVARIATES)
+    result = [_covariate(covariate or {}) for covariate in covariates]
+    name, count = Counter(covariate["name"] for covariate in result).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{count} covariates are named {name!r}; give each its own name.")
+    return result
+
+
+def _covariate(covariate: Mapping[str, Any]) -> Row:
+    name = covariate.get("name")
+    if not isinstance(name, str) or not name or name in _TAKEN_NAMES:
+        raise InputError(
+            f"a covariate is named {name!r}; give it a name other than {', '.join(_TAKEN_NAMES)}."
+        )
+    kind = choice("kind of covariate", covariate["kind"], ("normal", "binary", "resampled"))
+    mean = sd = 0.0
+    if kind == "binary":
+        mean = chance(f"the prevalence (mean) of {name!r}", covariate["mean"])
+    elif kind == "normal":
+        mean = number(f"the mean of {name!r}", covariate["mean"])
+        sd = real_number(f"the sd of {name!r}", covariate["sd"], low=0, high=LARGEST, ends=False)
+    return {
+        "name": name,
+        "kind": kind,
+        "mean": mean,
+        "sd": sd,
+        "coef": number(f"the coef of {name!r}", covariate["coef"]),
+        "interaction": number(f"the interaction of {name!r}", covariate["interaction"]),
+    }
+
+
+def checked_correlation(correlation: object, size: int) -> list[list[float]] | None:
+    """None where the covariates are independent, however that was said."""
+    if correlation is None:
+        return None
+    matrix = floats("correlation", correlation)
+    if matrix.shape != (size, size):
+        raise InputError(
+            f"correlation has the shape {matrix.shape}; give {size} rows of {size} numbers, one "
+            "for each covariate."
+        )
+    identity = np.eye(size)
+    wrong = ~(np.abs(matrix) <= 1 + 1e-9) | (np.abs(matrix - matrix.T) > 1e-9)
+    wrong |= np.abs(matrix * identity - identity) > 1e-9
+    if wrong.any():
+        i, j = np.argwhere(wrong)[0]
+        raise InputError(
+            f"correlation[{i}][{j}] is {matrix[i, j]:g}; give a symmetric matrix with 1 on the "
+            "diagonal and numbers between -1 and 1 elsewhere."
+        )
+    below = np.tril(matrix, -1)
+    if not below.any():
+        return None
+    matrix = below + below.T + identity
+    if np.linalg.eigvalsh(matrix)[0] < 1e-9:
+        raise InputError(
+            "correlation is not positive definite, so no covariates can have it; move the "
+            "correlations toward 0."
+        )
+    return list(matrix.tolist())
+
+
+def _check_resampled(parameters: Row, given: tuple[str, int] | None) -> None:
+    wanted = parameters["resampled_checksum"]
+    if wanted is not None and given != (wanted, len(parameters["covariates"])):
+        problem = "resampled is not given" if given is None else "resampled holds other data"
+        raise InputError(
+            f"its covariates are resampled, but {problem}; pass as resampled= the same patients "
+            "and columns that scenarios.grid() had."
+        )
+
+
+def _check_columns(frame: object) -> None:
+    if not isinstance(frame, pl.DataFrame):
+        raise InputError(
+            f"scenarios is a {type(frame).__name__}; give a Polars frame, such as "
+            "htekit.scenarios.rekkas2023() or htekit.scenarios.grid(...)."
+        )
+    missing = [
+        name for name in ("scenario", *PARAMETERS) if name not in (*frame.columns, *OPTIONAL)
+    ]
+    if missing:
+        raise InputError(
+            f"The scenarios lack the columns {', '.join(missing)}; start from a preset or from "
+            "htekit.scenarios.grid(...)."
+        )
+    if frame.is_empty():
+        raise InputError("There are no scenarios; loosen the filter that selects them.")
+    ids = frame["scenario"]
+    if not ids.dtype.is_integer() or ids.has_nulls():
+        raise InputError(f"scenario holds {ids.dtype} or nulls; give each row a whole number.")
+    if ids.is_duplicated().any():
+        raise InputError(
+            f"scenario {ids.filter(ids.is_duplicated())[0]} occurs more than once; renumber with "
+            ".with_columns(scenario=pl.int_range(1, pl.len() + 1))."
+        )
+    dtype = frame.schema["covariates"]
+    item = dtype.inner if isinstance(dtype, pl.List | pl.Array) else None
+    fields = COVARIATE.to_schema()
+    if not isinstance(item, pl.Struct) or set(item.to_schema()) != set(fields):
+        raise InputError(f"covariates holds {dtype}; give lists of {{{', '.join(fields)}}}.")
+    for name in label_names(frame):
+        if frame.schema[name].is_nested() or frame.schema[name].is_object():
+            raise InputError(
+                f"The label {name!r} holds {frame.schema[name]}; give one number or text for each "
+                "scenario, or drop the column."
+            )

@@ -1,0 +1,83 @@
+"""The columns of a frame of scenarios."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import polars as pl
+
+# One scenario, or one of its covariates, by column name.
+Row: TypeAlias = dict[str, Any]
+
+COVARIATE = pl.Struct(
+    {"name": pl.String, "kind": pl.String}
+    | dict.fromkeys(("mean", "sd", "coef", "interaction"), pl.Float64)
+)
+SCALARS = pl.Schema(
+    dict.fromkeys(("n", "population_size"), pl.Int64)
+    | dict.fromkeys(("allocation", "harm", "intercept", "g0", "g1", "g2", "center"), pl.Float64)
+)
+PARAMETERS = pl.Schema(
+    {
+        **SCALARS,
+        "covariates": pl.List(COVARIATE),
+        "correlation": pl.List(pl.List(pl.Float64)),
+        "resampled_checksum": pl.String,
+    }
+)
+OPTIONAL = ("correlation", "resampled_checksum")
+
+
+def covariate(
+    name: str, kind: str, mean: float, coef: float, *, sd: float = 1.0, interaction: float = 0.0
+) -> Row:
+    """An item of the column `covariates`. A binary covariate's `sd` follows from its mean."""
+    if kind == "binary":
+        sd = math.sqrt(mean * (1 - mean))
+    return {
+        "name": name,
+        "kind": kind,
+        "mean": mean,
+        "sd": sd,
+        "coef": coef,
+        "interaction": interaction,
+    }
+
+
+def exchangeable(size: int, correlation: float) -> list[list[float]]:
+    """The matrix with one correlation between every two covariates."""
+    return [[1.0 if i == j else correlation for j in range(size)] for i in range(size)]
+
+
+def to_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
+    """Number the rows from 1. Their labels come first, and keys that a row lacks are null."""
+    names = dict.fromkeys(name for row in rows for name in row if name not in PARAMETERS)
+    columns = [pl.Series("scenario", range(1, len(rows) + 1), dtype=pl.Int64)]
+    columns += [pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names]
+    for name, dtype in PARAMETERS.items():
+        # Many rows share one list, and Polars repeats a nested value faster than it converts it.
+        values = [row.get(name) for row in rows]
+        distinct = {id(value): value for value in values}
+        position = {key: i for i, key in enumerate(distinct)}
+        column = pl.Series(name, list(distinct.values()), dtype=dtype)
+        columns.append(column.gather([position[id(value)] for value in values]))
+    return pl.DataFrame(columns)
+
+
+def label_names(frame: pl.DataFrame) -> list[str]:
+    """The columns that change nothing."""
+    return [name for name in frame.columns if name != "scenario" and name not in PARAMETERS]
+
+
+def labels(frame: pl.DataFrame) -> pl.DataFrame:
+    """`scenario`, `n` and the labels, to join to results.
+
+    A scalar parameter, such as `harm`, comes along where scenarios differ in it and in no label.
+    """
+    names = ["n", *label_names(frame)]
+    for name in SCALARS:
+        if name not in names and frame.n_unique([*names, name]) > frame.n_unique(names):
+            names.append(name)
+    return frame.select(frame.get_column(name) for name in ("scenario", *names))

@@ -1,0 +1,144 @@
+//! The coefficients that give a population an event rate or a c-statistic.
+
+use crate::numeric::simd::expit_in_place;
+use crate::{Error, Result};
+
+/// The widest standard deviation of the logit that is tried: nearly every risk is then 0 or 1.
+const WIDEST_SPREAD: f64 = 64.0;
+
+fn risks(logits: &[f64], scale: f64, shift: f64) -> Vec<f64> {
+    let mut risks: Vec<_> = logits.iter().map(|logit| scale * logit + shift).collect();
+    expit_in_place(&mut risks);
+    risks
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
+}
+
+/// The mean risk of patients with these logits.
+pub fn event_rate(logits: &[f64]) -> f64 {
+    mean(&risks(logits, 1.0, 0.0))
+}
+
+/// What to add to every logit for a mean risk of `rate`.
+pub fn shift_for_rate(logits: &[f64], rate: f64) -> f64 {
+    shift_when_scaled(logits, 1.0, rate)
+}
+
+fn shift_when_scaled(logits: &[f64], scale: f64, rate: f64) -> f64 {
+    let logit = |p: f64| (p / (1.0 - p)).ln();
+    let [lowest, highest] =
+        [f64::min, f64::max].map(|pick| logits.iter().copied().reduce(pick).unwrap_or(0.0));
+    let target = logit(rate);
+    // On the logit scale the mean risk is nearly a straight line in the shift.
+    root(target - scale * highest, target - scale * lowest, |shift| {
+        logit(mean(&risks(logits, scale, shift)).min(1.0 - f64::EPSILON)) - target
+    })
+}
+
+/// The chance that a patient with the event has a higher risk than one without, ties counting half.
+fn c_statistic(rising_risks: &[f64]) -> f64 {
+    let (mut events, mut others, mut concordant) = (0.0, 0.0, 0.0);
+    for tied in rising_risks.chunk_by(|a, b| a == b) {
+        let (count, risk) = (tied.len() as f64, tied[0]);
+        concordant += count * risk * (others + count * (1.0 - risk) / 2.0);
+        events += count * risk;
+        others += count * (1.0 - risk);
+    }
+    concordant / (events * others)
+}
+
+/// What to multiply a risk score by, so that as a logit it has the c-statistic `auc` at `rate`.
+pub fn scale_for_auc(score: &[f64], rate: f64, auc: f64) -> Result<f64> {
+    let center = mean(score);
+    let mut sorted: Vec<_> = score.iter().map(|value| value - center).collect();
+    sorted.sort_unstable_by(f64::total_cmp);
+    if sorted.first() == sorted.last() {
+        return Err(Error::input(format!(
+            "auc is {auc}, but every patient has the same risk; give a covariate that varies a \
+             coef other than 0."
+        )));
+    }
+    let spread = mean(&sorted.iter().map(|v| v * v).collect::<Vec<_>>()).sqrt();
+    let auc_at = |logit_spread: f64| {
+        let scale = logit_spread / spread;
+        c_statistic(&risks(
+            &sorted,
+            scale,
+            shift_when_scaled(&sorted, scale, rate),
+        ))
+    };
+    let (mut low, mut high) = (0.0, 1.0);
+    while auc_at(high) < auc {
+        if high >= WIDEST_SPREAD {
+            return Err(Error::input(format!(
+                "auc is {auc}, but these covariates reach no more than {:.3} at an event rate of \
+                 {rate}; lower it, or add covariates.",
+                (auc_at(high) * 1e3).floor() / 1e3
+            )));
+        }
+        (low, high) = (high, 2.0 * high);
+    }
+    Ok(root(low, high, |logit_spread| auc_at(logit_spread) - auc) / spread)
+}
+
+/// Where a rising function crosses zero between `low` and `high`: false position, with the value at
+/// an end halved whenever that end stays twice running (the Illinois rule).
+fn root(low: f64, high: f64, function: impl Fn(f64) -> f64) -> f64 {
+    let mut ends = [(low, function(low)), (high, function(high))];
+    let (mut guess, mut moved) = (low, None);
+    for _ in 0..200 {
+        let [(low, below), (high, above)] = ends;
+        if below >= 0.0 || above <= 0.0 {
+            return if below >= 0.0 { low } else { high };
+        }
+        guess = low + (high - low) * below / (below - above);
+        let value = function(guess);
+        if value.abs() < 1e-11 {
+            break;
+        }
+        let side = usize::from(value > 0.0);
+        ends[side] = (guess, value);
+        if moved.replace(side) == Some(side) {
+            ends[1 - side].1 /= 2.0;
+        }
+    }
+    guess
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(100))]
+
+        #[test]
+        fn targets_are_met_by_a_count_of_all_pairs(
+            steps in prop::collection::vec(-20..20i32, 40..80),
+            origin in -1e4..1e4f64,
+            rate in 0.01..0.99f64,
+            auc in 0.51..0.9f64,
+        ) {
+            let score: Vec<_> = steps.iter().map(|&step| origin + f64::from(step)).collect();
+            let scale = scale_for_auc(&score, rate, auc).unwrap();
+            let logits: Vec<_> = score.iter().map(|value| scale * value).collect();
+            let shift = shift_for_rate(&logits, rate);
+            let risks: Vec<_> = logits.iter().map(|v| 1.0 / (1.0 + (-v - shift).exp())).collect();
+            let (mut pairs, mut concordant) = (0.0, 0.0);
+            for (case, case_step) in risks.iter().zip(&steps) {
+                for (other, other_step) in risks.iter().zip(&steps) {
+                    let weight = case * (1.0 - other);
+                    pairs += weight;
+                    concordant += weight * f64::from((case_step - other_step).signum() + 1) / 2.0;
+                }
+            }
+            prop_assert!((mean(&risks) - rate).abs() < 1e-9);
+            prop_assert!((concordant / pairs - auc).abs() < 1e-9);
+        }
+    }
+}
