@@ -1,5 +1,6 @@
 //! Ways to predict benefit.
 
 mod curve;
+pub mod effect;
 
 pub use curve::{Curve, stratum};
