@@ -1,0 +1,73 @@
+"""The options that say what is what in a trial's file, for every command that reads one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from htekit.errors import InputError
+
+if TYPE_CHECKING:
+    from htekit.data import Trial
+
+Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
+
+
+@Parameter(name="*", group="The trial")
+@dataclass(frozen=True, kw_only=True)
+class TrialOptions:
+    """What is what in the file. Wherever a column is named, a Polars SQL expression will do."""
+
+    outcome: str
+    """The column of the outcome."""
+    treatment: str
+    """The column of the arm."""
+    covariates: Several = None
+    """Columns or expressions that were known before randomisation."""
+    control: Several = None
+    """The control arm's value; not needed for 0/1."""
+    treated: Several = None
+    """The treated arm's value, where there are more than two arms."""
+    event: Several = None
+    """The outcome's values that are the event; not needed for 0/1 or yes/no."""
+    no_event: Several = None
+    """The outcome's values that are its absence."""
+    missing: Several = None
+    """The outcome's values that mean unknown."""
+    favourable: Annotated[bool, Parameter(negative=(), alias="--favorable")] = False
+    """The event is a good one, so that its absence is what to prevent."""
+    where: str | None = None
+    """A condition that picks the patients, such as "age >= 18"."""
+    categorical: Several = None
+    """Covariates whose values are levels although they look like numbers."""
+    splines: Several = None
+    """Covariates to model as splines, with 3 to 5 knots: age=4. The default is 4."""
+    risk: str | None = None
+    """A published score's risk, between 0 and 1, to stand for the risk model."""
+    adverse_events: Several = None
+    """Other yes/no outcomes."""
+    sheet: str | None = None
+    """The sheet of a workbook, or the data frame of an R file."""
+    decimal: str | None = None
+    """The decimal mark, "." or ",", where a number such as 1,234 is ambiguous."""
+    encoding: str | None = None
+    """A text file's encoding, such as cp1252, where it is not recognised."""
+
+    def load(self, path: Path, **more: Any) -> Trial:
+        """The trial in `path`; `more` are further arguments of `load_trial`."""
+        from htekit.data import load_trial
+
+        options = {field.name: getattr(self, field.name) for field in fields(TrialOptions)}
+        options["splines"] = dict(map(self._spline, self.splines or ()))
+        return load_trial(path, **options | more)
+
+    def _spline(self, text: str) -> tuple[str, int]:
+        name, equals, knots = text.rpartition("=")
+        if not equals or text in (self.covariates or ()):
+            return text, 4
+        if not knots.strip().isdecimal():
+            raise InputError(f"--splines has {text!r}; give a covariate and its knots, as age=4.")
+        return name.strip(), int(knots)

@@ -1,0 +1,81 @@
+"""A simulated trial to try htekit on."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from htekit._arguments import require_memory, seed_value, whole_number
+from htekit._arrays import Floats
+
+
+def example_trial(*, n: int = 6000, seed: int = 0) -> pl.DataFrame:
+    """A simulated trial of a drug against placebo after a heart attack. No patient is real.
+
+    The drug prevents `death` the more, the higher a patient's risk, and slightly harms those at
+    the lowest. It also causes `major_bleed`. The covariates are `age`, `sex`, `systolic_bp`,
+    `heart_rate`, `killip_class`, `diabetes`, `smoking` and `creatinine`; the last two have missing
+    values, as has `death`. `predicted_benefit` comes from an imperfect outside model, and
+    `true_benefit` from the simulation itself.
+    """
+    n = whole_number("n", n, low=30, high=10**8)
+    require_memory(f"An example of {n:,} patients", 400 * n, remedy="Ask for fewer.")
+    draw = np.random.default_rng(seed_value(seed))
+
+    def levels(names: list[str], index: np.ndarray) -> pl.Series:
+        return pl.Series(names).gather(index.astype(np.int64))
+
+    def with_gaps(values: pl.Series, share: float) -> pl.Series:
+        return values.scatter(np.flatnonzero(draw.random(n) < share), None)
+
+    age = draw.normal(64, 11, n).clip(25, 95).round()
+    female = draw.random(n) < _expit(-0.8 + 0.03 * (age - 64))
+    killip = np.digitize(draw.normal(0.02 * (age - 64), 1), [0.55, 1.3])
+    pressure = draw.normal(132 - 7 * killip, 20).clip(70, 220).round()
+    pulse = draw.normal(76 + 6 * killip, 14).clip(40, 160).round()
+    diabetes = draw.random(n) < 0.22
+    smoking = draw.choice(3, n, p=[0.42, 0.33, 0.25])
+    creatinine = np.exp(draw.normal(0.005 * (age - 64) + 0.1 * diabetes, 0.25)).round(2)
+    treated = draw.permutation(n) % 2 == 1
+
+    known_outside = -2.3 + 0.055 * (age - 64) + 0.6 * killip - 0.015 * (pressure - 130)
+    logit = (
+        known_outside
+        + 0.015 * (pulse - 78)
+        + 0.45 * diabetes
+        + 0.1 * female
+        + 0.25 * (smoking == 2)
+        + 0.7 * (creatinine - 1)
+    )
+    risks = _expit(logit), _expit(_under_treatment(logit))
+    outside = known_outside + draw.normal(0.2, 0.4, n)
+    death = draw.random(n) < np.where(treated, risks[1], risks[0])
+    bleed = draw.random(n) < _expit(-3.8 + 0.03 * (age - 64) + 0.6 * treated)
+
+    return pl.DataFrame(
+        {
+            "patient": "simulated-"
+            + pl.int_range(1, n + 1, eager=True).cast(pl.String).str.zfill(4),
+            "arm": levels(["placebo", "drug"], treated),
+            "age": age.astype(np.int64),
+            "sex": levels(["male", "female"], female),
+            "systolic_bp": pressure.astype(np.int64),
+            "heart_rate": pulse.astype(np.int64),
+            "killip_class": levels(["I", "II", "III"], killip),
+            "diabetes": levels(["no", "yes"], diabetes),
+            "smoking": with_gaps(levels(["never", "former", "current"], smoking), 0.03),
+            "creatinine": with_gaps(pl.Series(creatinine), 0.06),
+            "death": with_gaps(pl.Series(death.astype(np.int64)), 0.005),
+            "major_bleed": bleed.astype(np.int64),
+            "predicted_benefit": (_expit(outside) - _expit(_under_treatment(outside))).round(4),
+            "true_benefit": (risks[0] - risks[1]).round(4),
+        }
+    )
+
+
+def _under_treatment(logit: Floats) -> Floats:
+    return logit - 0.3 * (logit + 3.0)
+
+
+def _expit(logit: Floats) -> Floats:
+    return 1 / (1 + np.exp(-logit))

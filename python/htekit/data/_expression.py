@@ -1,0 +1,277 @@
+"""The fence around Polars SQL: only text that is rebuilt here, token by token, reaches it."""
+
+from __future__ import annotations
+
+import difflib
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import polars as pl
+
+from htekit.data._spelling import Header, fold, quoted
+from htekit.errors import InputError, unknown_name
+
+MAX_LENGTH = 20_000
+MAX_DEPTH = 30
+# Polars parses and plans by recursion, one level for each of these in a chain.
+MAX_OPERATORS = 500
+
+# Each works row by row and gives a result of bounded size.
+FUNCTIONS = frozenset(
+    re.findall(
+        r"\w+",
+        """abs cbrt ceil ceiling cos exp floor ln log log10 log1p log2 mod pi pow power round sign
+        sin sqrt tan least greatest coalesce ifnull nullif if cast concat ends_with left length
+        lower right starts_with substr trim upper date_part""",
+    )
+)
+_KEYWORDS = frozenset(
+    re.findall(
+        r"\w+", "and or not in is null true false between like ilike case when then else end as"
+    )
+)
+_TYPES = ("double", "float", "integer", "int", "bigint", "text", "varchar", "boolean", "date")
+_TOKEN = re.compile(
+    r"""\s*(?:(?P<string>'(?:[^']|'')*')
+    |(?P<name>"(?:[^"]|"")*"|`[^`]*`)
+    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
+    |(?P<word>\w+(?:\.\w+)*)
+    |(?P<refused>--|/\*)
+    |(?P<sign><>|<=|>=|!=|==|[-+*/%=<>(),])
+    |(?P<other>\S))""",
+    re.VERBOSE,
+)
+_EQUALITIES = frozenset({"=", "==", "<>", "!=", "in"})
+_ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})
+_HINTS = {
+    "&": "Write AND and OR in place of & and |.",
+    "|": "Write AND and OR in place of & and |.",
+    "^": "Write a power as power(x, 2).",
+    "'": "Close the quotation.",
+    '"': "Close the quotation.",
+}
+
+
+class _Token(NamedTuple):
+    kind: str  # string, number, column, function, or syntax for signs and keywords
+    text: str
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One mention of a column."""
+
+    name: str
+    as_text: bool = False
+    """It meets quoted text, so its labels are meant rather than its codes."""
+    compared: tuple[str, ...] = ()
+    """The quoted values that it is tested to be equal to."""
+    ordered: bool = False
+    """It is tested to be above or below something."""
+    guarded: bool = False
+    """The expression itself deals with its missing values."""
+
+
+@dataclass(frozen=True)
+class Expression:
+    """`polars` takes reference i as the column `c{i}`, and all text in lower case."""
+
+    polars: pl.Expr
+    references: tuple[Reference, ...]
+    literals: tuple[str, ...]
+
+
+def compile_expression(text: str, header: Header | None = None) -> Expression:
+    """Check `text` and, given a header, the columns that it names."""
+    try:
+        return _compile(text, header)
+    except InputError:
+        # What is no expression may be a mistyped name with spaces or brackets in it.
+        if header is not None and _resembles_a_name(text, header):
+            raise unknown_name("column", text, header.names) from None
+        raise
+
+
+def names_in(text: str) -> set[str]:
+    """Whatever in `text` could be a column's name, for finding the header that has them."""
+    found = (match["word"] or _unquoted(match["name"] or "") for match in _TOKEN.finditer(text))
+    return {fold(name) for name in (text, *found)} - _KEYWORDS - FUNCTIONS - {""} or {fold(text)}
+
+
+def refusal(text: str, reason: str) -> InputError:
+    return InputError(f"Cannot use the expression {quoted(text)}. {reason}")
+
+
+def polars_refusal(text: str, error: Exception, references: tuple[Reference, ...]) -> InputError:
+    """Polars' own reason, in the user's column names."""
+    reason = str(error).partition("\n")[0]
+    for number, reference in reversed(list(enumerate(references))):
+        reason = reason.replace(f'"c{number}"', reference.name).replace(
+            f"'c{number}'", repr(reference.name)
+        )
+    return refusal(text, f"Polars SQL says: {reason[:200]}. Text goes in single quotes.")
+
+
+def _resembles_a_name(text: str, header: Header) -> bool:
+    if len(text) > 200 or re.search(r"[<>=&|+*^']", text):
+        return False
+    alike = difflib.get_close_matches(fold(text), map(fold, header.names), n=1, cutoff=0.85)
+    words = set(fold(text).split())
+    plain = re.fullmatch(r"[\w .]+", text) and not words & {*_KEYWORDS, "select", "from"}
+    return bool(alike or plain)
+
+
+def _compile(text: str, header: Header | None) -> Expression:
+    if len(text) > MAX_LENGTH:
+        raise refusal(text, f"It is longer than {MAX_LENGTH:,} characters; make it a column.")
+    tokens = list(_tokens(text))
+    if sum(kind == "syntax" and sign not in "()," for kind, sign in tokens) > MAX_OPERATORS:
+        raise refusal(text, f"It has over {MAX_OPERATORS} operators; make it a column.")
+    closers = _closers(text, tokens)
+    places = [place for place, token in enumerate(tokens) if token.kind == "column"]
+    references = tuple(_reference(tokens, place, closers) for place in places)
+    if not references:
+        raise refusal(text, "It names no column.")
+    for reference in references:
+        if header is not None and reference.name not in header:
+            error = unknown_name("column", reference.name, header.names)
+            hint = " Text goes in single quotes." if '"' in text else ""
+            raise InputError(f"In {quoted(text)}: {error}{hint}")
+
+    pieces = [_sql(token) for token in tokens]
+    for number, place in enumerate(places):
+        pieces[place] = f'"c{number}"'
+    _keep_nulls(text, tokens, pieces, closers)
+    try:
+        compiled = pl.sql_expr(" ".join(pieces))
+    except pl.exceptions.PolarsError as error:
+        if "unable to parse" in str(error):
+            raise refusal(text, "It is incomplete, or not Polars SQL.") from None
+        raise polars_refusal(text, error, references) from None
+    if compiled.meta.ne(compiled.meta.undo_aliases()):
+        raise refusal(text, "An operator is missing. A name with spaces goes in double quotes.")
+    literals = tuple(token.text for token in tokens if token.kind == "string")
+    return Expression(compiled, references, literals)
+
+
+def _unquoted(text: str) -> str:
+    return text[1:-1].replace(text[:1] * 2, text[:1])
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    matches = list(_TOKEN.finditer(text.rstrip()))
+    spelt = [match[0].strip() for match in matches]
+    if {"select", "from"} & {piece.lower() for piece in spelt}:
+        raise refusal(text, "SELECT and FROM are not allowed: it works on one row of this table.")
+    for match, before, piece, after in zip(
+        matches, ["", *spelt], spelt, [*spelt[1:], ""], strict=False
+    ):
+        kind, word = match.lastgroup, piece.lower()
+        if kind == "refused":
+            raise refusal(text, "Comments are not allowed.")
+        if kind == "other":
+            hint = _HINTS.get(piece, "A name that has it goes in double quotes.")
+            raise refusal(text, f"{piece!r} is not allowed. {hint}")
+        if kind in ("string", "name"):
+            yield _Token("string" if kind == "string" else "column", _unquoted(piece))
+        elif kind == "number":
+            yield _Token("number", piece)
+        elif (
+            kind == "sign"
+            or word in _KEYWORDS
+            or (before.lower() == "as" and word in _TYPES)
+            or (word == "date" and after.startswith("'"))
+        ):
+            yield _Token("syntax", word)
+        elif after != "(":
+            yield _Token("column", piece)
+        elif word in FUNCTIONS:
+            yield _Token("function", word)
+        else:
+            raise refusal(
+                text,
+                f"It must work row by row, and {piece}() is not among the functions that do: "
+                f"{', '.join(sorted(FUNCTIONS))}.",
+            )
+
+
+def _closers(text: str, tokens: list[_Token]) -> dict[int, int]:
+    """The place of each opening bracket's partner, inner pairs first."""
+    closers, opened, cases = {}, [], 0
+    for place, token in enumerate(tokens):
+        cases += (token == ("syntax", "case")) - (token == ("syntax", "end"))
+        if token == ("syntax", "("):
+            opened.append(place)
+        elif token == ("syntax", ")"):
+            if not opened:
+                raise refusal(text, "A bracket closes that was not opened.")
+            closers[opened.pop()] = place
+        if len(opened) + cases > MAX_DEPTH:
+            raise refusal(text, f"It is nested more than {MAX_DEPTH} deep; make it a column.")
+    if opened:
+        raise refusal(text, "A bracket is not closed.")
+    return closers
+
+
+def _reference(tokens: list[_Token], place: int, closers: dict[int, int]) -> Reference:
+    def tested(end: int) -> bool:
+        return tokens[end + 1 : end + 2] == [("syntax", "is")]
+
+    guarded = tested(place) or any(
+        tested(stop) or (start > 0 and tokens[start - 1].text in ("coalesce", "ifnull"))
+        for start, stop in closers.items()
+        if start < place < stop
+    )
+    # What the column meets: the value just before it, as in 'a' = x, or else those after it.
+    before = tokens[max(place - 2, 0) : place]
+    if (
+        len(before) == 2
+        and before[0].kind == "string"
+        and before[1].text in _EQUALITIES | _ORDERINGS
+    ):
+        met = before[::-1]
+    else:
+        met = []
+        for token in tokens[place + 1 :]:
+            if token.kind == "column" or (
+                token.kind == "syntax" and token.text in ("and", "or", "then", "else", "end", "is")
+            ):
+                break
+            met.append(token)
+    if (closing := _Token("syntax", ")")) in met and met[0].text in ("in", "not"):
+        met = met[: met.index(closing)]
+    values = [token for token in met if token.kind in ("string", "number")]
+    signs = [token.text for token in met if token.kind == "syntax" and token.text != "not"]
+    as_text = bool(values) and values[0].kind == "string"
+    compared: tuple[str, ...] = ()
+    if as_text and signs and signs[0] in _EQUALITIES:
+        compared = tuple(token.text for token in (values if signs[0] == "in" else values[:1]))
+    ordered = bool(signs) and signs[0] in _ORDERINGS
+    return Reference(tokens[place].text, as_text, compared, ordered, guarded)
+
+
+def _sql(token: _Token) -> str:
+    if token.kind == "string":
+        return "'" + token.text.lower().replace("'", "''") + "'"
+    return "lower" if token == ("function", "upper") else token.text
+
+
+def _keep_nulls(
+    text: str, tokens: list[_Token], pieces: list[str], closers: dict[int, int]
+) -> None:
+    """Make `least` and `greatest` missing where an argument is; Polars would skip it."""
+    for start, stop in closers.items():
+        if start and tokens[start - 1] in (("function", "least"), ("function", "greatest")):
+            tests, place = [], start + 1
+            while place < stop:
+                end = closers.get(place, place) + 1
+                comma = tokens[place] == ("syntax", ",")
+                tests += [") is null or ("] if comma else pieces[place:end]
+                place = end
+            call = pieces[start - 1]
+            pieces[start - 1] = f"(case when ({' '.join(tests)}) is null then null else {call}"
+            pieces[stop] = ") end)"
+            if len(pieces[start - 1]) > MAX_LENGTH:
+                raise refusal(text, "It nests least and greatest too deeply; make it a column.")

@@ -1,0 +1,207 @@
+"""Which values of a column are the event, and which are the arms."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from htekit._arrays import Floats
+from htekit.data._column import Column, Levels, Mask
+from htekit.data._spelling import ANSWERS, BLANKS, MISSING_WORDS, TRUTHS, key, listing, quoted
+from htekit.errors import InputError
+
+_CONTROL_LABEL = re.compile(r"(?i)(placebo|control|sham|usual care|standard( of)? care|no)\b")
+
+
+@dataclass(frozen=True)
+class Split:
+    """A column's values on two sides. `coded` is 1, 0, or NaN for a value on neither."""
+
+    levels: Levels
+    ones: list[int]
+    zeros: list[int]
+
+    @property
+    def coded(self) -> Floats:
+        sides = np.full(len(self.levels.names) + 1, np.nan)
+        sides[self.ones], sides[self.zeros] = 1.0, 0.0
+        return sides[self.levels.index]
+
+    def names(self, places: Sequence[int]) -> tuple[str, ...]:
+        return tuple(self.levels.names[place] for place in places)
+
+
+def split_arms(
+    column: Column, rows: Mask, *, control: Sequence[object], treated: Sequence[object]
+) -> Split:
+    """The treated arm against the control, judging by `rows`."""
+    levels = column.levels([*control, *treated])
+    present = _present(levels, rows)
+    found = f"The treatment {column.name!r} has {levels.listed(rows)}."
+    zeros, ones = (
+        _places(column, levels, "control", control),
+        _places(column, levels, "treated", treated),
+    )
+    _require_apart(levels, control=zeros, treated=ones)
+    if len(present) < 2:
+        raise InputError(f"{found} Two arms are needed; check the column, and where.")
+    if not zeros and not ones:
+        zeros = _obvious_control(levels, present)
+        if not zeros:
+            also = "" if len(present) == 2 else ", and with treated which to compare with it"
+            raise InputError(f"{found} Say with control which is the control arm{also}.")
+    if not zeros or not ones:
+        rest = [place for place in present if place not in zeros + ones]
+        if len(rest) != 1:
+            raise InputError(f"{found} Name the two arms to compare, with control and treated.")
+        zeros, ones = zeros or rest, ones or rest
+    return Split(levels, ones, zeros)
+
+
+def split_outcome(
+    column: Column,
+    rows: Mask,
+    *,
+    event: Sequence[object],
+    no_event: Sequence[object],
+    missing: Sequence[object] | None,
+) -> Split:
+    """The event against its absence, judging by `rows`."""
+    levels = column.levels([*event, *no_event])
+    found = f"The outcome {column.name!r} has {levels.listed(rows)}"
+    ones, zeros = (
+        _places(column, levels, "event", event),
+        _places(column, levels, "no_event", no_event),
+    )
+    unknown = _places(column, levels, "missing", missing or ())
+    _require_apart(levels, event=ones, no_event=zeros, missing=unknown)
+    present = [place for place in _present(levels, rows) if place not in unknown]
+    if len(present) < 2:
+        blanks = int((levels.index[rows] < 0).sum())
+        if blanks and present:
+            raise InputError(
+                f"{found}, and is blank for {blanks:,}. If a blank means no, write the outcome as "
+                f"the expression: {_blank_means_no(column, levels.names[present[0]])}"
+            )
+        raise InputError(f"{found}. Patients with and without the event are both needed.")
+    rest = [place for place in present if place not in ones + zeros]
+    if not ones:
+        answers = _answers(levels, present)
+        if zeros and len(rest) == 1:
+            return Split(levels, rest, zeros)
+        if answers is None or zeros:
+            raise InputError(f"{found}. Say with event which of them are the event.")
+        return Split(levels, *answers)
+    if rest and (zeros or (len(rest) > 1 and missing is None)):
+        raise InputError(
+            f"{found}. Assign {listing(quoted(levels.names[place]) for place in rest)} too: to "
+            "event, to no_event, or to missing if the outcome is unknown."
+        )
+    return Split(levels, ones, zeros or rest)
+
+
+def adverse_event(column: Column) -> Floats:
+    """1, 0, or NaN where it is not known."""
+    levels = column.levels()
+    answers = _answers(levels, range(len(levels.names)))
+    found = f"The adverse event {column.name!r} has {levels.listed()}"
+    if not levels.names:
+        raise InputError(f"The adverse event {column.name!r} is blank for everyone. Leave it out.")
+    if answers is None:
+        raise InputError(
+            f"{found}. Write an expression that is true for the event, such as: "
+            f"\"{column.name}\" = '{levels.names[-1]}'"
+        )
+    if not answers[1] and levels.index.min() < 0:
+        raise InputError(
+            f"{found}, and is otherwise blank. If a blank means no, write it as the expression: "
+            f"{_blank_means_no(column, levels.names[0])}"
+        )
+    return Split(levels, *answers).coded
+
+
+def repeats(values: pl.Series, side: Floats, *, any_coding: bool) -> bool:
+    """Whether a covariate says no less than `side` (0 or 1), which chance would not bring about.
+
+    A measurement that happens to separate the events is left to the fit. With `any_coding` it
+    counts too if it has few values, as a dose has.
+    """
+    blank = values.is_null().to_numpy()
+    if min(blank.sum(), (~blank).sum()) >= 5 and len(np.unique(blank == side)) == 1:
+        return True
+    # Nearly every covariate shows within its first rows that it does not.
+    for size in (200, len(side)):
+        pairs = pl.DataFrame({"value": values[:size], "side": side[:size]}).drop_nulls().unique()
+        if pairs["value"].n_unique() < pairs.height:
+            return False
+    known = len(side) - values.null_count()
+    if pairs["side"].n_unique() < 2 or 2 * known < len(side):
+        return False
+    return pairs.height == 2 or (
+        (any_coding or values.dtype == pl.String) and 10 * pairs.height <= known
+    )
+
+
+def _present(levels: Levels, rows: Mask) -> list[int]:
+    return [int(place) for place in np.flatnonzero(levels.counts(rows))]
+
+
+def _places(column: Column, levels: Levels, option: str, values: Sequence[object]) -> list[int]:
+    places = set()
+    for value in values:
+        place = levels.find(value)
+        if place is not None:
+            places.add(place)
+        elif (
+            not (
+                key(value) in {*levels.codes, *map(key, levels.codes.values())}
+                or (option == "missing" and key(value) in BLANKS | MISSING_WORDS)
+            )
+            or option in ("control", "treated")
+            or (option == "event" and len(values) == 1)
+        ):
+            raise InputError(
+                f"{option} is {quoted(value)}, which {column.name!r} never is. Choose from its "
+                f"values: {levels.listed()}."
+            )
+    return sorted(places)
+
+
+def _require_apart(levels: Levels, **options: list[int]) -> None:
+    seen: dict[int, str] = {}
+    for option, places in options.items():
+        for place in places:
+            if seen.setdefault(place, option) != option:
+                raise InputError(
+                    f"{quoted(levels.names[place])} is given as both {seen[place]} and {option}. "
+                    "Keep it in one."
+                )
+
+
+def _answers(levels: Levels, places: Sequence[int]) -> tuple[list[int], list[int]] | None:
+    """The levels that say yes and those that say no, if there are no others."""
+    sides = {place: ANSWERS.get(key(levels.names[place])) for place in places}
+    if None in sides.values():
+        return None
+    return [at for at in places if sides[at]], [at for at in places if not sides[at]]
+
+
+def _obvious_control(levels: Levels, present: list[int]) -> list[int]:
+    keys = {key(levels.names[place]) for place in present}
+    zero = levels.find(0)
+    if len(present) != 2 or zero not in present:
+        return []
+    # A label can show that code 0 is the active arm, so it must itself say that it is not.
+    labelled = levels.find(1) in present and _CONTROL_LABEL.match(levels.codes.get("0", ""))
+    return [zero] if labelled or keys in ({"0", "1"}, set(TRUTHS)) else []
+
+
+def _blank_means_no(column: Column, value: str) -> str:
+    name = column.name if column.name.isidentifier() else f'"{column.name}"'
+    if column.kind == "number" and not column.labels:
+        return f"coalesce({name}, 0) = {value}"
+    return f"coalesce({name}, '') = '{value}'"

@@ -1,0 +1,93 @@
+"""When two spellings are one name or one value, and which spellings have a fixed meaning."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from htekit.errors import InputError
+
+BLANKS = frozenset({"", "."})
+# "None" is not here: it is a common level, and in a column of counts it means 0.
+MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"})
+TRUTHS = {"true": 1.0, "false": 0.0}
+ANSWERS = TRUTHS | {"1": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "no": 0.0, "n": 0.0}
+
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
+_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
+
+
+def tidy(value: object) -> str:
+    """A value as text on one line, without padding; a whole number has no decimals."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", str(value))).split())
+
+
+def fold(value: object) -> str:
+    """What the spellings of one name share."""
+    return tidy(value).lower()
+
+
+def key(value: object) -> str:
+    """What the spellings of one value share: `Yes` and `YES`, or `1`, `01` and `1.0`."""
+    text = fold(value)
+    # A longer code would lose digits as a float.
+    return tidy(float(text)) if len(text) < 16 and _NUMBER.fullmatch(text) else text
+
+
+def in_order(value: str) -> tuple[bool, float, str]:
+    """Sorts numbers by size, then words by the alphabet."""
+    text = key(value)
+    return (False, float(text), text) if _NUMBER.fullmatch(text) else (True, 0.0, text)
+
+
+def listing(items: Iterable[str], *, last: str = "and", limit: int = 12) -> str:
+    """`a, b and c`, cut short after `limit` items."""
+    shown = list(items)
+    if len(shown) > limit:
+        shown[limit:] = [f"{len(shown) - limit:,} more"]
+    return f" {last} ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message, cut short where it is long."""
+    text = tidy(value)
+    return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+class Header:
+    """A table's column names. One that is not there as written is looked up in any case."""
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self._positions: dict[str, list[int]] = {}
+        for position, name in enumerate(names):
+            self._positions.setdefault(fold(name), []).append(position)
+
+    def __contains__(self, name: str) -> bool:
+        return fold(name) in self._positions
+
+    def position(self, name: str) -> int:
+        """Where the column is. It must be there, and only once."""
+        alike = self._positions[fold(name)]
+        found = [position for position in alike if self.names[position] == name] or alike
+        if len(found) > 1:
+            places = listing(str(position + 1) for position in found)
+            raise InputError(f"Columns {places} are each named {name!r}. Rename all but one.")
+        return found[0]
+
+    def distinct(self) -> list[str]:
+        """The names, with a number after any that repeats an earlier one."""
+        taken = set(self.names)
+        names: dict[str, None] = {}
+        for position, name in enumerate(self.names):
+            if name in names:
+                while name in taken:
+                    name = f"{name} ({position + 1})"
+                taken.add(name)
+            names[name] = None
+        return list(names)

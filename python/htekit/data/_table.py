@@ -1,0 +1,76 @@
+"""A table as its source holds it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import polars as pl
+
+from htekit.data._column import Column, Mask
+from htekit.data._numbers import Notation
+from htekit.data._spelling import Header
+from htekit.errors import InputError, unknown_name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Table:
+    """The rows of a file or frame, with what is needed to read them and to point at one."""
+
+    cells: pl.DataFrame
+    """The values as they are stored: all text for CSV and Excel, codes where there are labels."""
+    header: Header
+    """Every column of the source, read or not."""
+    rows: pl.Series
+    """The line of a text file, the row of a sheet, or else the count from 1."""
+    labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """For each column that has value labels, the label of each code."""
+    notation: Notation = field(default_factory=Notation)
+    separator: str = ","
+    name: str = "the data frame"
+    checksum: str | None = None
+    """The SHA-256 of the file, and None for a frame."""
+    notes: tuple[str, ...] = ()
+    """Sentences on what was passed over."""
+
+    @classmethod
+    def of(cls, cells: pl.DataFrame, header: Header | None = None) -> Table:
+        """A frame whose rows count from 1."""
+        rows = pl.int_range(1, cells.height + 1, eager=True)
+        return cls(cells, header or Header(cells.columns), rows)
+
+    def __repr__(self) -> str:
+        return f"<Table of {self.name}: {self.cells.height:,} rows, {self.cells.width:,} columns>"
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """The values as they are meant: Float64, Boolean, dates, or text for labels and words."""
+        return pl.DataFrame({name: _meant(self._column(name)) for name in self.cells.columns})
+
+    def column(self, name: str) -> Column:
+        """The column of this name, in any case."""
+        if name not in self.header:
+            raise unknown_name("column", name, self.header.names)
+        stored = self.header.names[self.header.position(name)]
+        if stored not in self.cells:
+            raise InputError(f"The column {name!r} was not read. Add it to read_table's columns.")
+        return self._column(stored)
+
+    def filter(self, keep: Mask) -> Table:
+        """Some of the rows, under their old numbers."""
+        if keep.all():
+            return self
+        mask = pl.Series(keep)
+        return replace(self, cells=self.cells.filter(mask), rows=self.rows.filter(mask))
+
+    def _column(self, name: str) -> Column:
+        return Column(name, self.cells[name], self.rows, self.labels.get(name, {}), self.notation)
+
+
+def _meant(column: Column) -> pl.Series:
+    if column.labels or column.kind == "text":
+        return column.levels().text()
+    if column.kind == "date":
+        return column.dates()
+    return column.numbers().cast(pl.Boolean if column.kind == "boolean" else pl.Float64)
