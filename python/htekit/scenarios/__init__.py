@@ -2,14 +2,21 @@
 
 from htekit.scenarios._checks import Scenario, checked
 from htekit.scenarios._frame import labels
+from htekit.scenarios._grid import grid
 from htekit.scenarios._presets import rekkas2023, vanklaveren2019
 from htekit.scenarios._resampled import resampled_matrix
+from htekit.scenarios._solver import SHAPES
+from htekit.scenarios._study import Study, read_study
 from htekit.scenarios._truth import truth
 
 __all__ = [
+    "SHAPES",
     "Scenario",
+    "Study",
     "checked",
+    "grid",
     "labels",
+    "read_study",
     "rekkas2023",
     "resampled_matrix",
     "truth",

@@ -5,15 +5,16 @@ from __future__ import annotations
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from htekit._arguments import choice, real_number, whole_number
+from htekit._arguments import choice, real_number, require_memory, whole_number
 from htekit._arrays import Values, floats
 from htekit.errors import InputError
 from htekit.scenarios._frame import COVARIATE, OPTIONAL, PARAMETERS, Row, label_names
@@ -26,6 +27,8 @@ MAX_COVARIATES = 1_000
 MAX_PATIENTS = 1_000_000_000
 # Far beyond any real coefficient or measurement, and far below where a logit's square overflows.
 LARGEST = 1e30
+# How many times larger a row is as Python's dicts and lists than in a frame.
+_PYTHON_OVERHEAD = 10
 # The other columns of a simulated trial.
 _TAKEN_NAMES = ("y", "z", "risk_control", "risk_treated", "benefit")
 
@@ -46,6 +49,11 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
     `resampled` must hold the rows that any resampled scenario was made from.
     """
     _check_columns(frame)
+    require_memory(
+        f"Checking {len(frame):,} scenarios",
+        _PYTHON_OVERHEAD * frame.estimated_size(),
+        remedy="Run them in parts.",
+    )
     matrix = resampled_matrix(resampled)
     given = None if matrix is None else (checksum(matrix), matrix.shape[1])
     scenarios = []
@@ -81,15 +89,17 @@ def chance(name: str, value: object) -> float:
     return real_number(name, value, low=0, high=1, ends=False)
 
 
-def checked_design(row: Mapping[str, Any]) -> Row:
-    """The parameters that no target depends on."""
-    size = whole_number("population_size", row["population_size"], low=16, high=MAX_PATIENTS)
-    return {
-        "n": whole_number("n", row["n"], low=2, high=MAX_PATIENTS),
-        "population_size": size,
-        "allocation": chance("allocation", row["allocation"]),
-        "harm": real_number("harm", row["harm"], low=-1, high=1, ends=False) + 0.0,
-    }
+def _harm(name: str, value: object) -> float:
+    return real_number(name, value, low=-1, high=1, ends=False) + 0.0
+
+
+# The parameters that no target depends on.
+DESIGN_CHECKS: dict[str, Callable[[str, object], float]] = {
+    "n": partial(whole_number, low=2, high=MAX_PATIENTS),
+    "allocation": chance,
+    "harm": _harm,
+    "population_size": partial(whole_number, low=16, high=MAX_PATIENTS),
+}
 
 
 def checked_parameters(row: Mapping[str, Any]) -> Row:
@@ -108,7 +118,7 @@ def checked_parameters(row: Mapping[str, Any]) -> Row:
             "scenarios.grid(resampled=...)."
         )
     return {
-        **checked_design(row),
+        **{name: check(name, row[name]) for name, check in DESIGN_CHECKS.items()},
         **{name: number(name, row[name]) for name in ("intercept", "g0", "g1", "g2", "center")},
         "covariates": covariates,
         "correlation": correlation,

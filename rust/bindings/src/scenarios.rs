@@ -37,6 +37,12 @@ pub mod scenarios {
     }
 
     #[pyfunction]
+    fn auc(py: Python<'_>, logits: PyReadonlyArray1<'_, f64>) -> PyResult<f64> {
+        let logits = logits.as_slice()?;
+        brief(py, || Ok(targets::auc(logits)))
+    }
+
+    #[pyfunction]
     fn shift_for_rate(
         py: Python<'_>,
         logits: PyReadonlyArray1<'_, f64>,

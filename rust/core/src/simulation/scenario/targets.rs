@@ -38,6 +38,12 @@ fn shift_when_scaled(logits: &[f64], scale: f64, rate: f64) -> f64 {
 }
 
 /// The chance that a patient with the event has a higher risk than one without, ties counting half.
+pub fn auc(logits: &[f64]) -> f64 {
+    let mut risks = risks(logits, 1.0, 0.0);
+    risks.sort_unstable_by(f64::total_cmp);
+    c_statistic(&risks)
+}
+
 fn c_statistic(rising_risks: &[f64]) -> f64 {
     let (mut events, mut others, mut concordant) = (0.0, 0.0, 0.0);
     for tied in rising_risks.chunk_by(|a, b| a == b) {

@@ -1,0 +1,158 @@
+"""The covariates of a grid: counted, described one by one, or resampled from real patients."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from htekit._arguments import choice, real_number, whole_number
+from htekit._arrays import Floats, Values
+from htekit.errors import InputError, unknown_name
+from htekit.glm import logistic
+from htekit.scenarios._checks import LARGEST, MAX_COVARIATES, chance, checked_covariates, number
+from htekit.scenarios._frame import Row, covariate
+from htekit.scenarios._resampled import checksum, is_trial, named_columns, sorted_rows
+
+if TYPE_CHECKING:
+    from htekit.data import Trial
+
+_KEYS = {
+    "normal": ("name", "kind", "count", "mean", "sd", "coef", "interaction"),
+    "binary": ("name", "kind", "count", "prevalence", "mean", "coef", "interaction"),
+    "resampled": ("name", "coef", "interaction"),
+}
+
+
+@dataclass(frozen=True)
+class CovariateSet:
+    """Covariates whose `coef` is still to be multiplied by a slope."""
+
+    covariates: list[Row]
+    slope: float | None = None
+    """The slope where no `auc` or `slope` is asked for; None where the coefs are mere weights."""
+    defaults: Row = field(default_factory=dict)
+    """What a real trial says of the other options."""
+    rows: Floats | None = None
+    rows_checksum: str | None = None
+
+
+def counted(normal: int, binary: int, prevalence: float) -> CovariateSet:
+    """Standard normal covariates and then binary ones, of equal weight."""
+    whole_number("normal + binary", normal + binary, low=1, high=MAX_COVARIATES)
+    return described(
+        [{"kind": "normal"}] * normal + [{"kind": "binary", "prevalence": prevalence}] * binary
+    )
+
+
+def described(descriptions: object) -> CovariateSet:
+    """From a list such as `[{"kind": "binary", "prevalence": 0.3, "count": 4}]`."""
+    items = _tables(descriptions)
+    covariates: list[Row] = []
+    for item in items:
+        implied = "binary" if "prevalence" in item else "normal"
+        kind = choice("kind of covariate", item.get("kind", implied), ("normal", "binary"))
+        _check_keys(item, kind)
+        count = whole_number("count", item.get("count", 1), low=1, high=MAX_COVARIATES)
+        total = len(covariates) + count
+        whole_number("the number of covariates", total, low=1, high=MAX_COVARIATES)
+        name = item.get("name")
+        if name is None:
+            names = [f"x{j + 1}" for j in range(len(covariates), total)]
+        else:
+            names = [name] if count == 1 else [f"{name}{j + 1}" for j in range(count)]
+        covariates += [_drawn(name, kind, item) for name in names]
+    checked_covariates(covariates)
+    return CovariateSet(covariates, slope=1.0 if _has_coefs(items, len(items)) else None)
+
+
+def _drawn(name: str, kind: str, item: Mapping[str, Any]) -> Row:
+    if kind == "binary":
+        if ("prevalence" in item) == ("mean" in item):
+            raise InputError(f"The binary covariate {name!r} needs one prevalence; give it one.")
+        mean = chance(f"the prevalence of {name!r}", item.get("prevalence", item.get("mean")))
+    else:
+        mean = number(f"the mean of {name!r}", item.get("mean", 0))
+    sd = real_number(f"the sd of {name!r}", item.get("sd", 1), low=0, high=LARGEST, ends=False)
+    coef, interaction = _coefficients(name, item, 1 / sd)
+    return covariate(name, kind, mean, coef, sd=sd, interaction=interaction)
+
+
+def from_patients(resampled: Trial | Values, descriptions: object) -> CovariateSet:
+    """Real patients' columns. `descriptions` may give coefficients to them by name."""
+    names, x = named_columns(resampled)
+    whole_number("the number of resampled columns", len(names), low=1, high=MAX_COVARIATES)
+    by_name: dict[str, Mapping[str, Any]] = {}
+    for item in [] if descriptions is None else _tables(descriptions):
+        _check_keys(item, "resampled")
+        name = choice("resampled column", item.get("name", ""), names)
+        if by_name.setdefault(name, item) is not item:
+            raise InputError(f"covariates has {name!r} twice; describe it once.")
+    rows = sorted_rows(x)
+    weights, slope, defaults = _fitted(resampled, x) if is_trial(resampled) else _equal(rows)
+    if _has_coefs(list(by_name.values()), len(names)):
+        slope = 1.0
+    covariates = []
+    for name, weight in zip(names, weights.tolist(), strict=True):
+        coef, interaction = _coefficients(name, by_name.get(name, {}), weight)
+        covariates.append(
+            {"name": name, "kind": "resampled", "coef": coef, "interaction": interaction}
+        )
+    checked_covariates(covariates)
+    return CovariateSet(covariates, slope, defaults, rows, checksum(rows))
+
+
+def _equal(rows: Floats) -> tuple[Floats, None, Row]:
+    """Every column that varies counts the same for each standard deviation."""
+    return 1 / np.where(np.ptp(rows, axis=0) > 0, rows.std(axis=0), np.inf), None, {}
+
+
+def _fitted(trial: Trial, x: Floats) -> tuple[Floats, float, Row]:
+    """The trial's risk model, and the slope that takes its overfitting out."""
+    full = logistic(np.column_stack([trial.z, x]), trial.y)
+    chi_square = logistic(trial.z[:, None], trial.y).deviance - full.deviance
+    weights = np.nan_to_num(full.coef[2:])
+    # The heuristic shrinkage of van Houwelingen and le Cessie.
+    shrinkage = 1 - np.count_nonzero(weights) / chi_square if chi_square > 0 else 0.0
+    defaults = {
+        "n": trial.n,
+        "allocation": round(float(trial.z.mean()), 4),
+        "event_rate": round(float(trial.y[trial.z == 0].mean()), 5),
+        "odds_ratio": round(math.exp(full.coef[1]), 4),
+    }
+    return weights, round(max(float(shrinkage), 0.0), 4), defaults
+
+
+def _coefficients(name: str, item: Mapping[str, Any], weight: float) -> tuple[float, float]:
+    return (
+        number(f"the coef of {name!r}", item.get("coef", weight)),
+        number(f"the interaction of {name!r}", item.get("interaction", 0)),
+    )
+
+
+def _has_coefs(items: Sequence[Mapping[str, Any]], wanted: int) -> bool:
+    given = sum("coef" in item for item in items)
+    if 0 < given < wanted:
+        raise InputError(f"{given} of {wanted} covariates have a coef; give one to all or to none.")
+    return given > 0
+
+
+def _tables(descriptions: object) -> list[Mapping[str, Any]]:
+    if not isinstance(descriptions, list | tuple) or not all(
+        isinstance(item, Mapping) for item in descriptions
+    ):
+        raise InputError(
+            f"covariates is {descriptions!r:.60}; give a list of tables with a name, kind, mean "
+            "and so on. For a number of covariates use normal and binary, and for real patients "
+            "resampled."
+        )
+    return list(descriptions)
+
+
+def _check_keys(item: Mapping[str, Any], kind: str) -> None:
+    for key in item:
+        if key not in _KEYS[kind]:
+            raise unknown_name(f"key of a {kind} covariate", key, _KEYS[kind])

@@ -1,0 +1,180 @@
+"""A user's own scenarios, from lists that multiply out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Never, TypeAlias
+
+import polars as pl
+
+from htekit._arguments import require_memory
+from htekit._arrays import Values
+from htekit.errors import InputError, unknown_name
+from htekit.scenarios._checks import DESIGN_CHECKS, located
+from htekit.scenarios._covariates import CovariateSet, counted, described, from_patients
+from htekit.scenarios._frame import PARAMETERS, Row, exchangeable, to_frame
+from htekit.scenarios._options import (
+    CHECKS,
+    Factors,
+    combinations,
+    is_list,
+    listed,
+    refuse_rivals,
+    refuse_too_many,
+    with_defaults,
+)
+from htekit.scenarios._solver import Baseline, Patients
+
+if TYPE_CHECKING:
+    from htekit.data import Trial
+
+Counts: TypeAlias = int | Iterable[int] | None
+Numbers: TypeAlias = float | Iterable[float] | None
+Covariates: TypeAlias = Sequence[Mapping[str, Any]]
+
+OPTIONS = (*CHECKS, "covariates", "resampled", "labels")
+_OWN_COLUMNS = ("scenario", "covariate_set", "latent_correlation", *PARAMETERS)
+
+
+def grid(
+    *,
+    n: Counts = None,
+    allocation: Numbers = None,
+    event_rate: Numbers = None,
+    auc: Numbers = None,
+    odds_ratio: Numbers = None,
+    shape: str | Iterable[str] | None = None,
+    harm: Numbers = None,
+    normal: Counts = None,
+    binary: Counts = None,
+    prevalence: Numbers = None,
+    covariates: Covariates | Mapping[str, Covariates] | None = None,
+    correlation: Numbers | Values = None,
+    resampled: Trial | Values | None = None,
+    intercept: Numbers = None,
+    slope: Numbers = None,
+    g0: Numbers = None,
+    g1: Numbers = None,
+    g2: Numbers = None,
+    center: Numbers = None,
+    population_size: Counts = None,
+    labels: Mapping[str, str | float | bool] | None = None,
+    **misspelt: Never,
+) -> pl.DataFrame:
+    """A scenario for each combination of the values given, with its coefficients solved for.
+
+    What is left out comes from a `resampled` trial, or else from the base case of Rekkas et al.
+
+    Args:
+        n: Patients in the trial (4,250).
+        allocation: The share that is treated (0.5).
+        event_rate: In the control arm (0.2).
+        auc: The c-statistic of the true risk in the control arm (0.75).
+        odds_ratio: Of treatment, at equal covariates (0.8). Where the odds ratio differs between
+            patients, the average benefit is the one that this constant odds ratio would give.
+        shape: How the odds ratio changes with baseline risk: one of `SHAPES` (`"constant"`).
+        harm: Added to the risk of every treated patient (0).
+        normal: How many standard normal covariates (4, or 0 if only `binary` is given).
+        binary: How many binary covariates (4, or 0 if only `normal` is given).
+        prevalence: Of those binary covariates (0.2).
+        covariates: In place of those three, a list of dicts with any of `name`, `kind`, `count`,
+            `mean`, `sd`, `prevalence`, `coef` and `interaction`; or several such lists by name.
+        correlation: Between every two of the latent normals, or their whole matrix.
+        resampled: A `Trial`, or a table of numbers, whose rows are the patients to draw from.
+            Pass it to `simulate` too.
+        intercept: In place of `event_rate`.
+        slope: In place of `auc`: what every covariate's `coef` is multiplied by.
+        g0: In place of `odds_ratio`.
+        g1: With `g2` and `center`, in place of `shape`.
+        population_size: Of the `sampled` population (500,000).
+        labels: Columns to add, with one value for all the rows.
+    """
+    options = {name: value for name, value in locals().items() if name != "misspelt"}
+    return to_frame(grid_rows(options | misspelt))
+
+
+def grid_rows(options: Mapping[str, Any]) -> list[Row]:
+    """The rows of `grid(**options)`."""
+    for name in options:
+        if name not in OPTIONS:
+            raise unknown_name("option of a grid", name, OPTIONS)
+    given = {name: value for name, value in options.items() if value is not None}
+    refuse_rivals(given)
+    labels = _checked_labels(given.get("labels", {}))
+    matrix = given.pop("correlation") if _is_matrix(given.get("correlation")) else None
+    factors = {name: listed(name, given[name]) for name in CHECKS if name in given}
+    lengths = {name: len(values) for name, values in factors.items()}
+    if isinstance(sets := given.get("covariates"), Mapping):
+        lengths["covariates"] = len(sets)
+    refuse_too_many(lengths)
+
+    rows: list[Row] = []
+    size = 0
+    for set_labels, covariate_set in _covariate_sets(given, factors):
+        count = len(covariate_set.covariates)
+        for correlation in factors.get("correlation", [None]):
+            latent = matrix if correlation is None else exchangeable(count, correlation)
+            common = labels | set_labels
+            if correlation is not None:
+                common["latent_correlation"] = correlation
+            patients = Patients(covariate_set, latent)
+            solved = [common | row for row in _solved(patients, covariate_set, factors)]
+            rows += solved
+            size += len(solved) * count * (64 if latent is None else 64 + 8 * count)
+            require_memory("The frame of scenarios", size, remedy="Shorten the lists.")
+    return rows
+
+
+def _solved(patients: Patients, covariate_set: CovariateSet, given: Factors) -> Iterator[Row]:
+    factors = with_defaults(given, covariate_set)
+    for risk in combinations(factors, "event_rate", "intercept", "auc", "slope"):
+        baseline = Baseline(patients, risk)
+        if "slope" not in given and risk.pop("slope", None) and "event_rate" in risk:
+            risk["auc"] = round(baseline.auc(), 3)
+        for effect in combinations(factors, "odds_ratio", "g0", "shape", "g1", "g2", "center"):
+            truth = risk | effect | baseline.parameters | baseline.effect(effect)
+            yield from (truth | design for design in combinations(factors, *DESIGN_CHECKS))
+
+
+def _covariate_sets(given: Row, factors: Factors) -> Iterator[tuple[Row, CovariateSet]]:
+    """Each with the labels that tell it from the others."""
+
+    def build(descriptions: object) -> CovariateSet:
+        if "resampled" in given:
+            return from_patients(given["resampled"], descriptions)
+        return described(descriptions)
+
+    covariates = given.get("covariates")
+    if isinstance(covariates, Mapping) and covariates and all(map(is_list, covariates.values())):
+        for name, descriptions in covariates.items():
+            with located(f"covariates {name!r}"):
+                covariate_set = build(descriptions)
+            yield {"covariate_set": str(name)}, covariate_set
+    elif covariates is not None or "resampled" in given:
+        yield {}, build(covariates)
+    else:
+        count = 0 if "normal" in factors or "binary" in factors else 4
+        if "prevalence" in factors and not any(factors.get("binary", [count])):
+            raise InputError("prevalence is given, but no covariate is binary; give binary too.")
+        for row in combinations(factors, "normal", "binary", "prevalence"):
+            yield row, counted(**{"normal": count, "binary": count, "prevalence": 0.2} | row)
+
+
+def _is_matrix(correlation: Any) -> bool:
+    return len(getattr(correlation, "shape", ())) == 2 or (
+        isinstance(correlation, list | tuple) and any(map(is_list, correlation))
+    )
+
+
+def _checked_labels(labels: object) -> Row:
+    if not isinstance(labels, Mapping):
+        raise InputError(f"labels is {labels!r}; give a table of names and values.")
+    for name, value in labels.items():
+        if not isinstance(name, str) or name in OPTIONS or name in _OWN_COLUMNS:
+            raise InputError(
+                f"A label cannot be named {name!r}, and would change nothing; rename it, or move "
+                "it out of the labels."
+            )
+        if not isinstance(value, str | int | float):
+            raise InputError(f"The label {name!r} is {value!r}; give one number or text.")
+    return dict(labels)

@@ -1,0 +1,128 @@
+"""The coefficients that give an event rate, a c-statistic, an odds ratio and a shape.
+
+Targets are met in the expected population. Every solved number is rounded to six digits, so that
+a study has the same scenarios, and so the same trials, on every processor.
+"""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from htekit import _core
+from htekit.errors import InputError
+from htekit.scenarios._checks import checked_parameters
+from htekit.scenarios._covariates import CovariateSet
+from htekit.scenarios._frame import SCALARS, Row
+
+# The log odds ratio's linear and quadratic term, in the distance of a patient's logit from that of
+# the event rate. They are those of Rekkas et al. at an event rate of 0.2 and a c-statistic of 0.75.
+_TERMS = {
+    "constant": (0.0, 0.0),
+    "linear-moderate": (-0.05, 0.0),
+    "linear-strong": (-0.2, 0.0),
+    "quadratic-moderate": (-0.09, -0.013),
+    "quadratic-strong": (-0.37, -0.052),
+    "non-monotonic": (0.28, 0.12),
+}
+SHAPES = tuple(_TERMS)
+"""How the odds ratio may change with baseline risk."""
+
+_BASE_ODDS_RATIO = 0.8
+_DIGITS = 6
+
+
+class Patients:
+    """The expected population of some covariates."""
+
+    def __init__(self, covariate_set: CovariateSet, correlation: object) -> None:
+        self.covariates = covariate_set.covariates
+        # The other parameters have no bearing on who the patients are.
+        parameters = checked_parameters(
+            dict.fromkeys(SCALARS, 0.5)
+            | {
+                "n": 100,
+                "population_size": 100,
+                "covariates": self.covariates,
+                "correlation": correlation,
+                "resampled_checksum": covariate_set.rows_checksum,
+            }
+        )
+        self.shared = {name: parameters[name] for name in ("correlation", "resampled_checksum")}
+        self.x = _core.scenarios.expected(parameters, covariate_set.rows)[0]
+        self.score = self.x @ [covariate["coef"] for covariate in self.covariates]
+        self.products = self.x @ [covariate["interaction"] for covariate in self.covariates]
+
+
+class Baseline:
+    """The control arm. `choices` has `event_rate` or `intercept`, and `auc` or `slope`."""
+
+    def __init__(self, patients: Patients, choices: Row) -> None:
+        rate, slope = choices.get("event_rate"), choices.get("slope")
+        if slope is None:
+            slope = _core.scenarios.scale_for_auc(
+                patients.score, choices["event_rate"], choices["auc"]
+            )
+        coefs = [slope * covariate["coef"] for covariate in patients.covariates]
+        if slope != 1:
+            coefs = [float(f"{coef:.{_DIGITS}g}") for coef in coefs]
+        score = patients.x @ coefs
+        if rate is None:
+            intercept = choices["intercept"]
+        else:
+            intercept = round(_core.scenarios.shift_for_rate(score, rate), _DIGITS)
+        self._logits = score + intercept
+        self._products = patients.products
+        self._rate = rate or _core.scenarios.event_rate(self._logits)
+        self.parameters = patients.shared | {
+            "intercept": intercept,
+            "covariates": [
+                covariate | {"coef": coef}
+                for covariate, coef in zip(patients.covariates, coefs, strict=True)
+            ],
+        }
+
+    def auc(self) -> float:
+        return _core.scenarios.auc(self._logits)
+
+    def effect(self, choices: Row) -> Row:
+        """The treated arm's parameters, from `g0` or `odds_ratio`, and `shape` or the others."""
+        curve = {"g1": 1.0, "g2": 0.0, "center": 0.0}
+        curve |= {name: choices[name] for name in ("g0", *curve) if name in choices}
+        if "g0" in curve:
+            return curve
+        log_ratio = math.log(choices["odds_ratio"])
+        treated_rate = _core.scenarios.event_rate(self._logits + log_ratio)
+        if not all(1e-9 < rate < 1 - 1e-9 for rate in (self._rate, treated_rate)):
+            raise InputError(
+                f"the coefficients give an event rate of {self._rate:.3g}, which no odds ratio "
+                "can act on; change the intercept, or give event_rate in its place."
+            )
+        if choices.get("shape", "constant") != "constant":
+            curve = self._shaped(choices["shape"], log_ratio)
+        if (curve["g1"], curve["g2"]) == (1, 0) and not self._products.any():
+            return curve | {"g0": log_ratio + curve["center"]}
+        distance = self._logits - curve["center"]
+        rest = distance * (curve["g1"] + curve["g2"] * distance) + self._products
+        return curve | {"g0": round(_core.scenarios.shift_for_rate(rest, treated_rate), _DIGITS)}
+
+    def _shaped(self, shape: str, log_ratio: float) -> Row:
+        linear, quadratic = _TERMS[shape]
+        if shape == "non-monotonic":
+            # For benefit to turn among the patients there are, the curve follows their spread,
+            # and steepens with the effect that it has to undo.
+            spread = float(np.std(self._logits))
+            if spread < 1e-6:
+                raise InputError(
+                    "every patient has the same risk, so benefit cannot be non-monotonic in it; "
+                    "give an auc, or another shape."
+                )
+            strength = math.sqrt(max(1.0, log_ratio / math.log(_BASE_ODDS_RATIO)))
+            linear, quadratic = strength * linear / spread, strength * quadratic / spread**2
+        curve = {
+            "g1": 1 + linear,
+            "g2": quadratic,
+            "center": math.log(self._rate / (1 - self._rate)),
+        }
+        return {name: round(value, _DIGITS) for name, value in curve.items()}

@@ -1,0 +1,138 @@
+"""The study file: grids of scenarios and the settings of their run, in TOML."""
+
+from __future__ import annotations
+
+import inspect
+import tomllib
+from collections.abc import Collection
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from htekit._arguments import choice, seed_value, whole_number
+from htekit._files import PathLike
+from htekit.errors import InputError, unknown_name
+from htekit.scenarios._checks import located
+from htekit.scenarios._frame import Row, to_frame
+from htekit.scenarios._grid import OPTIONS, grid_rows
+from htekit.scenarios._options import refuse_too_many
+
+if TYPE_CHECKING:
+    from htekit.data import Trial
+
+VERSION = 1
+_MAX_BYTES = 50_000_000
+_SETTINGS = ("methods", "replications", "seed", "population")
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """What a study file asks for. A setting that it leaves out is None."""
+
+    scenarios: pl.DataFrame
+    resampled: Trial | None = None
+    methods: tuple[str, ...] | None = None
+    replications: int | None = None
+    seed: int | None = None
+    population: str | None = None
+
+
+def read_study(path: PathLike) -> Study:
+    """Read a study file, whose keys are the options of `grid` and the settings of `simulate`.
+
+    The table `resampled` has a trial's `file`, relative to the study, and options of `load_trial`.
+    Each `[[grid]]` table is a grid of its own, on top of the keys outside it.
+    """
+    path = Path(path)
+    with located(str(path)):
+        study = _parsed(path)
+        version = study.pop("version", VERSION)
+        if version != VERSION:
+            raise InputError(f"version is {version!r}; this htekit reads version {VERSION}.")
+        _check_keys(study, "key", (*OPTIONS, *_SETTINGS, "grid", "version"))
+        settings = _settings({name: study.pop(name) for name in _SETTINGS if name in study})
+        if "resampled" in study:
+            study["resampled"] = _trial(study["resampled"], path.parent)
+        return Study(to_frame(_rows(study)), study.get("resampled"), **settings)
+
+
+def _parsed(path: Path) -> Row:
+    try:
+        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
+            raise InputError(
+                f"there is no file here of up to {_MAX_BYTES // 10**6} MB; check the path."
+            )
+        study = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"it cannot be read ({error.strerror}); check its permissions.") from None
+    except UnicodeDecodeError:
+        raise InputError("it is not UTF-8, as TOML must be; save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(
+            f"it is not valid TOML: {error}. Write lines such as n = [1000, 4000], auc = 0.75 "
+            'and shape = "constant".'
+        ) from None
+    if not study:
+        raise InputError("it is empty; write lines such as n = [1000, 4000].")
+    return study
+
+
+def _settings(settings: Row) -> Row:
+    if "methods" in settings:
+        methods = settings["methods"]
+        names = [methods] if isinstance(methods, str) else methods
+        if not (isinstance(names, list) and names and all(isinstance(m, str) for m in names)):
+            raise InputError(f'methods is {methods!r}; give names, such as ["constant", "linear"].')
+        settings["methods"] = tuple(names)
+    if "replications" in settings:
+        whole_number("replications", settings["replications"], low=1)
+    if "seed" in settings:
+        seed_value(settings["seed"])
+    if "population" in settings:
+        choice("population", settings["population"], ("expected", "sampled"))
+    return settings
+
+
+def _trial(options: object, folder: Path) -> Trial:
+    from htekit.data import load_trial
+
+    required = ("file", "outcome", "treatment")
+    if isinstance(options, dict):
+        keywords = list(inspect.signature(load_trial).parameters)[1:]
+        _check_keys(options, "key of [resampled]", ["file", *keywords])
+    if not (isinstance(options, dict) and all(isinstance(options.get(k), str) for k in required)):
+        raise InputError(
+            "resampled must be a table, [resampled], with the trial's file, outcome and treatment "
+            "as text, and its covariates."
+        )
+    return load_trial(folder / options.pop("file"), **options)
+
+
+def _rows(study: Row) -> list[Row]:
+    grids = study.pop("grid", [{}])
+    grids = [grids] if isinstance(grids, dict) else grids
+    if not (isinstance(grids, list) and grids and all(isinstance(grid, dict) for grid in grids)):
+        raise InputError(f"grid is {grids!r:.60}; begin each grid with the line [[grid]].")
+    rows: list[Row] = []
+    for number, grid in enumerate(grids, start=1):
+        with located(f"grid {number}") if len(grids) > 1 else nullcontext():
+            for name in (*_SETTINGS, "resampled"):
+                if name in grid:
+                    raise InputError(f"{name} holds for the whole study; move it above [[grid]].")
+            options = study | grid
+            if all(isinstance(table.get("labels"), dict) for table in (study, grid)):
+                options["labels"] = study["labels"] | grid["labels"]
+            rows += grid_rows(options)
+            for name in options.get("labels", {}).keys() & _SETTINGS:
+                raise InputError(f"{name} stands among the labels; move it above every table.")
+        refuse_too_many({"the grids together": len(rows)})
+    return rows
+
+
+def _check_keys(table: Row, kind: str, known: Collection[str]) -> None:
+    for key in table:
+        if key not in known:
+            raise unknown_name(kind, key, known)
