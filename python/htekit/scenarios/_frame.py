@@ -19,14 +19,12 @@ SCALARS = pl.Schema(
     dict.fromkeys(("n", "population_size"), pl.Int64)
     | dict.fromkeys(("allocation", "harm", "intercept", "g0", "g1", "g2", "center"), pl.Float64)
 )
-PARAMETERS = pl.Schema(
-    {
-        **SCALARS,
-        "covariates": pl.List(COVARIATE),
-        "correlation": pl.List(pl.List(pl.Float64)),
-        "resampled_checksum": pl.String,
-    }
-)
+PARAMETERS: dict[str, pl.DataType] = {
+    **SCALARS,
+    "covariates": pl.List(COVARIATE),
+    "correlation": pl.List(pl.List(pl.Float64)),
+    "resampled_checksum": pl.String(),
+}
 OPTIONAL = ("correlation", "resampled_checksum")
 
 

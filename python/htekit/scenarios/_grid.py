@@ -157,7 +157,12 @@ def _covariate_sets(given: Row, factors: Factors) -> Iterator[tuple[Row, Covaria
         if "prevalence" in factors and not any(factors.get("binary", [count])):
             raise InputError("prevalence is given, but no covariate is binary; give binary too.")
         for row in combinations(factors, "normal", "binary", "prevalence"):
-            yield row, counted(**{"normal": count, "binary": count, "prevalence": 0.2} | row)
+            yield (
+                row,
+                counted(
+                    row.get("normal", count), row.get("binary", count), row.get("prevalence", 0.2)
+                ),
+            )
 
 
 def _is_matrix(correlation: Any) -> bool:

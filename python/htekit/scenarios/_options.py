@@ -1,4 +1,4 @@
-"""A grid's options: each as a list of checked values, with the defaults that the others leave open."""
+"""A grid's options: lists of checked values, and the defaults that they leave open."""
 
 from __future__ import annotations
 
