@@ -209,13 +209,13 @@ fn deal<'a, T>(
 }
 
 /// Maps keys to whole numbers of a few bits, and never reverses two of them.
-struct Ruler {
+pub struct Ruler {
     lowest: f64,
     scale: f64,
 }
 
 impl Ruler {
-    fn new(keys: &[f64], bits: u32) -> Self {
+    pub fn new(keys: &[f64], bits: u32) -> Self {
         let (lowest, highest) = vectorized!(simd => extremes(simd, keys));
         let scale = f64::from((1u32 << bits) - 1) / (highest - lowest);
         // Without a usable scale, all keys share one position.
@@ -224,7 +224,7 @@ impl Ruler {
     }
 
     #[inline(always)]
-    fn position(&self, key: f64) -> u32 {
+    pub fn position(&self, key: f64) -> u32 {
         // Adding 2^52 leaves the nearest whole number in the low bits; a NaN has none set there.
         ((key - self.lowest) * self.scale + 4_503_599_627_370_496.0).to_bits() as u32
     }

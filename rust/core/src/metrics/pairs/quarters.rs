@@ -1,6 +1,8 @@
 //! Benefit by quarter of a ranking.
 
-use super::slices::{Run, one_by_one, slices};
+use super::slices::{Run, one_by_one, runs, slices};
+use crate::numeric::gather;
+use crate::numeric::sort::{Ruler, argsort};
 
 /// Mean predicted and observed values, from the lowest quarter of the predictions to the highest.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -17,6 +19,58 @@ impl Quarters {
             (quarters.predicted[k], quarters.observed[k]) = (slice.benefit, slice.outcome);
         }
         quarters
+    }
+
+    /// `of_arm` without a full sort. `row` gives the patients in a row and the sum of their
+    /// outcomes. Sums are taken in the order of the rows.
+    pub fn of_unsorted(values: &[f64], row: impl Fn(usize) -> (u64, f64)) -> Self {
+        // Values are binned, and only those in a bin where two quarters meet need any order.
+        const BINS: usize = 256;
+        let ruler = Ruler::new(values, BINS.ilog2());
+        let bins: Vec<u8> = values
+            .iter()
+            .map(|&value| ruler.position(value) as u8)
+            .collect();
+        let mut totals = [Run::default(); BINS];
+        for (at, (&bin, value)) in bins.iter().zip(values).enumerate() {
+            let (total, (size, outcome)) = (&mut totals[usize::from(bin)], row(at));
+            total.benefit += size as i64 as f64 * value;
+            total.outcome += outcome;
+            total.size += size;
+        }
+        let patients: u64 = totals.iter().map(|total| total.size).sum();
+        let mut end = 0;
+        let divided = totals.map(|Run { size, .. }| {
+            end += size;
+            (1..4).any(|k| 4 * (end - size) < k * patients && k * patients < 4 * end)
+        });
+        let rows: Vec<usize> = (0..bins.len())
+            .filter(|&at| divided[usize::from(bins[at])])
+            .collect();
+        let order = argsort(&gather(values, &rows));
+        let rows = gather(&rows, &order);
+        let sorted = gather(values, &rows);
+        let mut detailed = runs(&sorted, |at| row(rows[at])).peekable();
+        let mut all = Vec::with_capacity(BINS + rows.len());
+        for (bin, total) in totals
+            .iter()
+            .enumerate()
+            .filter(|(_, total)| total.size > 0)
+        {
+            if divided[bin] {
+                let within = |run: &Run| usize::from(ruler.position(run.benefit) as u8) == bin;
+                all.extend(std::iter::from_fn(|| detailed.next_if(within)));
+            } else {
+                let [benefit, outcome] =
+                    [total.benefit, total.outcome].map(|sum| sum / total.size as f64);
+                all.push(Run {
+                    benefit,
+                    outcome,
+                    size: total.size,
+                });
+            }
+        }
+        Self::of_arm(all.into_iter(), patients)
     }
 
     /// Benefit, from the quarters of the control arm and those of the treated arm.

@@ -1,0 +1,1 @@
+//! Every shortcut against a full sort of all the patients.
