@@ -19,6 +19,12 @@ const REMEMBERED: usize = 10;
 pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Result<Solution> {
     let totals = Totals::of(response);
     let mut point = Point::at(basis, response, totals.cold_start(basis), workers)?;
+    if let Some(offset) = response.offset {
+        let level = Point::at(basis, response, cancel(basis, offset, workers)?, workers)?;
+        if level.objective < point.objective {
+            point = level;
+        }
+    }
     let mut history: Vec<Secant> = Vec::new();
     let mut last: Option<(Vec<f64>, Vec<f64>)> = None;
     let (mut least_gain, mut stalled) = (f64::INFINITY, 0);
@@ -61,6 +67,14 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
         (point, last) = (next, Some((taken, score)));
     }
     Err(not_converged())
+}
+
+/// The coefficients that cancel the offsets best, by least squares.
+fn cancel(basis: &Basis, offset: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    // From zero, Newton's step regresses four times the outcome's excess over a half.
+    let y: Vec<_> = offset.iter().map(|offset| 0.5 - offset / 4.0).collect();
+    let origin = evaluate(basis, Response::plain(&y), &vec![0.0; basis.cols()], workers)?;
+    Ok(Cholesky::new(&origin.information, 0.0).solve(&origin.score))
 }
 
 struct Point {
