@@ -1,6 +1,7 @@
 //! Cholesky factors that pass over aliased columns.
 
 use super::Matrix;
+use super::simd::vectorized;
 
 /// `A = L L'`, over the columns of a cross-product matrix `A` that are not combinations of earlier
 /// ones. Every result is 0 at a dropped column.
@@ -20,6 +21,11 @@ impl Cholesky {
     /// `tolerance` of the squares that cancel in it. Units do not matter; rounding alone leaves
     /// about 1e-15.
     pub fn new(matrix: &Matrix, tolerance: f64) -> Self {
+        vectorized!(_simd => Self::factorize(matrix, tolerance))
+    }
+
+    #[inline(always)]
+    fn factorize(matrix: &Matrix, tolerance: f64) -> Self {
         let size = matrix.cols();
         let mut factor = Self {
             lower: Vec::with_capacity(size * size / 2),
@@ -94,6 +100,7 @@ impl Cholesky {
     }
 
     /// Replaces `b` by the `x` of `L x = b`.
+    #[inline(always)]
     pub fn forward(&self, b: &mut [f64]) {
         for j in 0..b.len() {
             b[j] = (b[j] - dot(self.row(j), &b[..j])) * self.reciprocals[j];
@@ -101,6 +108,7 @@ impl Cholesky {
     }
 
     /// Replaces `b` by the `x` of `L' x = b`.
+    #[inline(always)]
     pub fn backward(&self, b: &mut [f64]) {
         for j in (0..b.len()).rev() {
             let x = b[j] * self.reciprocals[j];
@@ -115,19 +123,21 @@ impl Cholesky {
 }
 
 /// The inner product of two short vectors of one length.
-#[inline]
+#[inline(always)]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
     let ((whole_a, last_a), (whole_b, last_b)) = (a.as_chunks::<4>(), b.as_chunks::<4>());
     let mut sums = [0.0; 4];
     for (a, b) in whole_a.iter().zip(whole_b) {
-        sums = std::array::from_fn(|lane| sums[lane] + a[lane] * b[lane]);
+        for lane in 0..4 {
+            sums[lane] += a[lane] * b[lane];
+        }
     }
     let whole = (sums[0] + sums[2]) + (sums[1] + sums[3]);
     (last_a.iter().zip(last_b)).fold(whole, |sum, (a, b)| sum + a * b)
 }
 
 /// `sums += factor * values`, as far as both reach.
-#[inline]
+#[inline(always)]
 pub fn add_scaled(sums: &mut [f64], factor: f64, values: &[f64]) {
     for (sum, value) in sums.iter_mut().zip(values) {
         *sum += factor * value;

@@ -74,10 +74,18 @@ pub fn fill<S: Simd>(simd: S, groups: &mut [Group], values: &[f64], scale: f64, 
         group.set(Lanes::load_array_ref(simd, values).mul_add(scale, shift));
     }
     if whole.len() < groups.len() {
-        groups[whole.len()..].fill(Group::ZERO);
+        fill_with(simd, &mut groups[whole.len()..], 0.0);
         for (out, value) in groups[whole.len()].0.iter_mut().zip(last) {
             *out = value * scale + shift;
         }
+    }
+}
+
+/// `slice::fill` copies its value through the stack, which stalls on every group.
+#[inline(always)]
+pub fn fill_with<S: Simd>(simd: S, groups: &mut [Group], value: f64) {
+    for group in groups {
+        group.set(Lanes::splat(simd, value));
     }
 }
 
@@ -126,23 +134,26 @@ impl Tile {
         &mut self.values[j * self.stride..][..self.groups]
     }
 
-    /// Adds to `out` the first columns, each times its coefficient.
+    /// Hands `take` each group of `out`, with its rows' combination of the first columns.
     #[inline(always)]
-    pub fn add_combination<S: Simd>(&self, simd: S, coef: &[f64], out: &mut [Group]) {
+    pub fn combine<S: Simd>(
+        &self,
+        simd: S,
+        coef: &[f64],
+        out: &mut [Group],
+        take: impl Fn(&mut Group, Lanes<S>),
+    ) {
         let spans = out[..self.groups].as_chunks_mut::<{ Self::UNROLL }>().0;
         for (index, span) in spans.iter_mut().enumerate() {
             let mut sums = [Lanes::splat(simd, 0.0); Self::UNROLL];
-            for (sum, group) in sums.iter_mut().zip(&*span) {
-                *sum = group.get(simd);
-            }
-            for (column, &slope) in self.values.chunks_exact(self.stride).zip(coef) {
-                let groups = &column.as_chunks::<{ Self::UNROLL }>().0[index];
+            for (j, &slope) in coef.iter().enumerate() {
+                let groups = &self.values[j * self.stride + index * Self::UNROLL..][..Self::UNROLL];
                 for (sum, group) in sums.iter_mut().zip(groups) {
                     *sum = group.get(simd).mul_add(slope, *sum);
                 }
             }
-            for (group, sum) in span.iter_mut().zip(sums) {
-                group.set(sum);
+            for (group, &sum) in span.iter_mut().zip(&sums) {
+                take(group, sum);
             }
         }
     }

@@ -13,7 +13,7 @@ use fearless_simd_macros::simd;
 use super::likelihood::{Response, evaluate, predict};
 use super::{Fit, Problem, Solution, not_converged};
 use crate::numeric::cholesky::{Cholesky, add_scaled};
-use crate::numeric::gram::{Group, Tile, fill};
+use crate::numeric::gram::{Tile, fill, fill_with};
 use crate::numeric::simd::{LANES, Lanes, vectorized};
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
@@ -114,6 +114,11 @@ impl<'a> Basis<'a> {
         self.columns.iter().map(value).collect()
     }
 
+    /// Each column's values and their center, but for the intercept.
+    pub fn centered(&self) -> impl Iterator<Item = (&[f64], f64)> {
+        (self.columns.iter()).filter_map(|column| Some((column.values.as_deref()?, column.center)))
+    }
+
     /// Reads `rows` into the tile, and returns the groups in each of its columns.
     #[inline(always)]
     pub fn read<S: Simd>(&self, simd: S, rows: Range<usize>, tile: &mut Tile) -> usize {
@@ -125,7 +130,7 @@ impl<'a> Basis<'a> {
                     let shift = -column.center * column.scale;
                     fill(simd, out, &values[rows.clone()], column.scale, shift);
                 }
-                None => out.fill(Group([1.0; LANES])),
+                None => fill_with(simd, out, 1.0),
             }
         }
         groups

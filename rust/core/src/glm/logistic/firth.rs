@@ -1,11 +1,10 @@
 //! Firth's penalised likelihood.
 //!
-//! Its score is that of ordinary data in which each row gains its leverage as weight, half of it
-//! with the event. The information of those data overstates the curvature, so steps by it alone
-//! converge slowly; the BFGS updates of the last steps make up the difference.
+//! The penalty's exact curvature costs a power of the columns more than a pass. So steps start from
+//! the information, and the BFGS updates of the last steps make up the difference.
 
 use super::basis::{Basis, WELL_CONDITIONED};
-use super::likelihood::{Response, evaluate, leverages};
+use super::likelihood::{Response, evaluate, penalty_score};
 use super::newton::{MOST_HALVINGS, Totals, reach};
 use super::{Solution, Status, not_converged};
 use crate::Result;
@@ -38,7 +37,8 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
             (history, last) = (Vec::new(), None);
             continue;
         }
-        let (score, curvature) = point.slope(basis, response, workers)?;
+        let mut score = penalty_score(basis, response, coef, information, workers)?;
+        add_scaled(&mut score, 1.0, &point.score);
         if let Some((step, mut fall)) = last.take() {
             add_scaled(&mut fall, -1.0, &score);
             let product = dot(&step, &fall);
@@ -53,7 +53,7 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
                 });
             }
         }
-        let step = direction(&score, &curvature, &history);
+        let step = direction(&score, information, &history);
         let gain = dot(&step, &score);
         stalled = if gain < least_gain { 0 } else { stalled + 1 };
         least_gain = least_gain.min(gain);
@@ -73,7 +73,12 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
 fn cancel(basis: &Basis, offset: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     // From zero, Newton's step regresses four times the outcome's excess over a half.
     let y: Vec<_> = offset.iter().map(|offset| 0.5 - offset / 4.0).collect();
-    let origin = evaluate(basis, Response::plain(&y), &vec![0.0; basis.cols()], workers)?;
+    let origin = evaluate(
+        basis,
+        Response::plain(&y),
+        &vec![0.0; basis.cols()],
+        workers,
+    )?;
     Ok(Cholesky::new(&origin.information, 0.0).solve(&origin.score))
 }
 
@@ -81,6 +86,8 @@ struct Point {
     solution: Solution,
     /// The deviance, less the log of the information's determinant.
     objective: f64,
+    /// Without the penalty's part.
+    score: Vec<f64>,
 }
 
 impl Point {
@@ -98,6 +105,7 @@ impl Point {
         };
         Ok(Self {
             objective: likelihood.deviance + penalty,
+            score: likelihood.score,
             solution: Solution {
                 coef,
                 information,
@@ -105,33 +113,6 @@ impl Point {
                 status: Status::Firth,
             },
         })
-    }
-
-    /// The penalised score, and the information of the augmented data.
-    fn slope(
-        &self,
-        basis: &Basis,
-        response: Response,
-        workers: &Workers,
-    ) -> Result<(Vec<f64>, Cholesky)> {
-        let Solution {
-            coef, information, ..
-        } = &self.solution;
-        let mut weights = leverages(basis, response.offset, coef, information, workers)?;
-        let y: Vec<_> = (response.y.iter().zip(&weights))
-            .map(|(y, leverage)| (y + leverage / 2.0) / (1.0 + leverage))
-            .collect();
-        for (i, weight) in weights.iter_mut().enumerate() {
-            *weight = (1.0 + *weight) * response.weights.map_or(1.0, |given| given[i]);
-        }
-        let augmented = Response {
-            y: &y,
-            weights: Some(&weights),
-            ..response
-        };
-        let likelihood = evaluate(basis, augmented, coef, workers)?;
-        let curvature = Cholesky::new(&likelihood.information, 0.0);
-        Ok((likelihood.score, curvature))
     }
 
     /// Halves the step until the objective falls by a fair part of the `gain` that it promises.

@@ -8,7 +8,7 @@ use fearless_simd_macros::simd;
 use super::basis::Basis;
 use crate::Result;
 use crate::numeric::cholesky::{Cholesky, add_scaled};
-use crate::numeric::gram::{Group, Tile, fill, mirror};
+use crate::numeric::gram::{Group, Tile, fill, fill_with, mirror};
 use crate::numeric::simd::{LANES, Lanes, exp, ln, store, vectorized};
 use crate::numeric::{Matrix, Workers};
 
@@ -35,6 +35,12 @@ impl<'a> Response<'a> {
             offset: None,
         }
     }
+
+    /// For the rows of one tile.
+    fn weights_of(&self, rows: Range<usize>) -> &'a [f64] {
+        static ONES: [f64; Tile::MOST_GROUPS * LANES] = [1.0; Tile::MOST_GROUPS * LANES];
+        (self.weights).map_or(&ONES[..rows.len()], |weights| &weights[rows])
+    }
 }
 
 pub struct Likelihood {
@@ -49,10 +55,10 @@ pub fn evaluate(
     coef: &[f64],
     workers: &Workers,
 ) -> Result<Likelihood> {
-    let parts = workers.map((0..basis.rows()).step_by(CHUNK), |first| {
-        let rows = first..basis.rows().min(first + CHUNK);
-        vectorized!(simd => evaluate_rows(simd, basis, response, coef, rows, workers))
-    })?;
+    let parts = workers.map(
+        chunks(basis),
+        |rows| vectorized!(simd => evaluate_rows(simd, basis, response, coef, rows, workers)),
+    )?;
     let total = parts.into_iter().reduce(|mut total, part| {
         total.deviance += part.deviance;
         add_scaled(&mut total.score, 1.0, &part.score);
@@ -70,86 +76,109 @@ pub fn evaluate(
 pub fn predict(basis: &Basis, coef: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     #[simd]
     fn run<S: Simd>(simd: S, basis: &Basis, coef: &[f64], first: usize, out: &mut [f64]) {
-        let mut tile = Tile::new(basis.cols());
+        let (mut tile, mut sums) = (Tile::new(basis.cols()), EMPTY);
         for rows in blocks(0..out.len(), &tile) {
             basis.read(simd, first + rows.start..first + rows.end, &mut tile);
-            let mut sums = EMPTY;
-            tile.add_combination(simd, coef, &mut sums);
-            write(simd, &sums, &mut out[rows]);
+            tile.combine(simd, coef, &mut sums, Group::set);
+            for (sum, out) in sums.iter().zip(out[rows].chunks_mut(LANES)) {
+                store(sum.get(simd), out);
+            }
         }
     }
-    by_row(basis, workers, |first, out| {
-        vectorized!(simd => run(simd, basis, coef, first, out));
+    let mut values = vec![0.0; basis.rows()];
+    workers.map(values.chunks_mut(CHUNK).enumerate(), |(chunk, out)| {
+        vectorized!(simd => run(simd, basis, coef, chunk * CHUNK, out));
         Ok(())
-    })
+    })?;
+    Ok(values)
 }
 
-/// Each row's leverage over its frequency weight, given the information at `coef`.
-pub fn leverages(
+/// What Firth's penalty adds to the score: the columns' products with each row's leverage times a
+/// half less its risk.
+pub fn penalty_score(
     basis: &Basis,
-    offset: Option<&[f64]>,
+    response: Response,
     coef: &[f64],
     information: &Cholesky,
     workers: &Workers,
 ) -> Result<Vec<f64>> {
-    #[simd]
-    fn run<S: Simd>(
-        simd: S,
-        tile: &Tile,
-        logits: &mut [Group],
-        information: &Cholesky,
-        cols: usize,
-    ) {
-        let mut squares = EMPTY;
-        for j in 0..cols {
-            let mut whitened = EMPTY;
-            tile.add_combination(simd, information.inverse_row(j), &mut whitened);
-            for (sum, value) in squares.iter_mut().zip(&whitened[..logits.len()]) {
-                sum.set(value.get(simd).mul_add(value.get(simd), sum.get(simd)));
-            }
-        }
-        for (logit, square) in logits.iter_mut().zip(&squares) {
-            let odds = exp(-logit.get(simd).abs().min(FLAT));
-            logit.set(square.get(simd) * odds / ((odds + 1.0) * (odds + 1.0)));
-        }
+    let mut total = vec![0.0; basis.cols()];
+    for part in workers.map(chunks(basis), |rows| {
+        vectorized!(simd => penalize_rows(simd, basis, response, coef, information, rows, workers))
+    })? {
+        add_scaled(&mut total, 1.0, &part);
     }
-    by_row(basis, workers, |first, out| {
-        let mut tile = Tile::new(basis.cols());
-        for rows in blocks(first..first + out.len(), &tile) {
-            workers.check()?;
-            let mut values = EMPTY;
-            vectorized!(simd => {
-                let groups = read_logits(simd, basis, offset, coef, rows.clone(), &mut tile, &mut values);
-                run(simd, &tile, &mut values[..groups], information, basis.cols());
-                write(simd, &values, &mut out[rows.start - first..rows.end - first]);
-            });
-        }
-        Ok(())
-    })
+    Ok(total)
 }
 
-/// A value for each row; `job` gets the first row of a chunk, and the room for that chunk.
-fn by_row(
+#[simd]
+fn penalize_rows<S: Simd>(
+    simd: S,
     basis: &Basis,
+    response: Response,
+    coef: &[f64],
+    information: &Cholesky,
+    rows: Range<usize>,
     workers: &Workers,
-    job: impl Fn(usize, &mut [f64]) -> Result<()> + Sync,
 ) -> Result<Vec<f64>> {
-    let mut values = vec![0.0; basis.rows()];
-    let chunks = values.chunks_mut(CHUNK).enumerate();
-    workers.map(chunks, |(chunk, out)| job(chunk * CHUNK, out))?;
-    Ok(values)
+    let mut tile = Tile::new(basis.cols());
+    let mut score = vec![0.0; basis.cols()];
+    let (mut logits, mut pulls, mut weights) = (EMPTY, EMPTY, EMPTY);
+    for rows in blocks(rows, &tile) {
+        workers.check()?;
+        let offset = response.offset;
+        let groups = read_logits(
+            simd,
+            basis,
+            offset,
+            coef,
+            rows.clone(),
+            &mut tile,
+            &mut logits,
+        );
+        let pulls = &mut pulls[..groups];
+        fill(
+            simd,
+            &mut weights[..groups],
+            response.weights_of(rows),
+            1.0,
+            0.0,
+        );
+        fill_with(simd, pulls, 0.0);
+        for j in 0..basis.cols() {
+            tile.combine(
+                simd,
+                information.inverse_row(j),
+                pulls,
+                #[inline(always)]
+                |sum, whitened| sum.set(whitened.mul_add(whitened, sum.get(simd))),
+            );
+        }
+        for ((pull, logit), weight) in pulls.iter_mut().zip(&logits).zip(&weights) {
+            let odds = exp(-logit.get(simd).abs().min(FLAT));
+            let (total, gap) = (odds + 1.0, (odds - 1.0).copysign(-logit.get(simd)) * 0.5);
+            pull.set(pull.get(simd) * weight.get(simd) * odds * gap / (total * total * total));
+        }
+        for (j, score) in score.iter_mut().enumerate() {
+            let mut sum = Lanes::splat(simd, 0.0);
+            for (values, pull) in tile.column(j).iter().zip(&*pulls) {
+                sum = values.get(simd).mul_add(pull.get(simd), sum);
+            }
+            *score += sum.reduce_sum();
+        }
+    }
+    Ok(score)
+}
+
+fn chunks(basis: &Basis) -> impl Iterator<Item = Range<usize>> {
+    (0..basis.rows())
+        .step_by(CHUNK)
+        .map(|first| first..basis.rows().min(first + CHUNK))
 }
 
 fn blocks(rows: Range<usize>, tile: &Tile) -> impl Iterator<Item = Range<usize>> + use<> {
     let (size, end) = (tile.capacity(), rows.end);
     (rows.step_by(size)).map(move |first| first..end.min(first + size))
-}
-
-#[inline(always)]
-fn write<S: Simd>(simd: S, groups: &[Group], out: &mut [f64]) {
-    for (group, out) in groups.iter().zip(out.chunks_mut(LANES)) {
-        store(group.get(simd), out);
-    }
 }
 
 /// Fills the tile and the linear predictors, and returns the number of groups.
@@ -164,9 +193,18 @@ fn read_logits<S: Simd>(
     logits: &mut Block,
 ) -> usize {
     let groups = basis.read(simd, rows.clone(), tile);
-    let offset = offset.map_or(&[][..], |offset| &offset[rows]);
-    fill(simd, &mut logits[..groups], offset, 1.0, 0.0);
-    tile.add_combination(simd, coef, logits);
+    if let Some(offset) = offset {
+        fill(simd, &mut logits[..groups], &offset[rows], 1.0, 0.0);
+        tile.combine(
+            simd,
+            coef,
+            logits,
+            #[inline(always)]
+            |logit, sum| logit.set(logit.get(simd) + sum),
+        );
+    } else {
+        tile.combine(simd, coef, logits, Group::set);
+    }
     groups
 }
 
@@ -201,12 +239,14 @@ fn evaluate_rows<S: Simd>(
         let (roots, residuals) = (&mut roots[..groups], &mut residuals[..groups]);
         fill(simd, residuals, &response.y[rows.clone()], 1.0, 0.0);
         // The rows that pad the last tile get no weight.
-        let given = match response.weights {
-            Some(weights) => Some(&weights[rows]),
-            None => (rows.len() < groups * LANES).then(|| &ONES[..rows.len()]),
-        };
-        sums.deviance += if let Some(given) = given {
-            fill(simd, &mut weights[..groups], given, 1.0, 0.0);
+        sums.deviance += if response.weights.is_some() || rows.len() < groups * LANES {
+            fill(
+                simd,
+                &mut weights[..groups],
+                response.weights_of(rows),
+                1.0,
+                0.0,
+            );
             link::<S, true>(simd, &logits, &weights, residuals, roots)
         } else {
             link::<S, false>(simd, &logits, &weights, residuals, roots)
@@ -218,8 +258,6 @@ fn evaluate_rows<S: Simd>(
     }
     Ok(sums)
 }
-
-static ONES: [f64; Tile::MOST_GROUPS * LANES] = [1.0; Tile::MOST_GROUPS * LANES];
 
 /// Turns the outcomes into weighted residuals, sets the roots of the working weights, and returns
 /// the deviance.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use self::basis::Basis;
 use self::likelihood::Response;
+use self::newton::Precision;
 use crate::numeric::cholesky::Cholesky;
 use crate::numeric::{Matrix, Workers, gather};
 use crate::{Error, Result};
@@ -98,8 +99,17 @@ struct Solution {
 
 /// Equal outcomes give a Firth fit, which callers refuse where they should.
 pub fn fit(problem: &Problem, workers: &Workers) -> Result<Fit> {
+    solve(problem, Precision::Covariance, workers)
+}
+
+/// As `fit`, and often one pass sooner, for callers who can do with four digits of the covariance.
+pub fn estimate(problem: &Problem, workers: &Workers) -> Result<Fit> {
+    solve(problem, Precision::Coefficients, workers)
+}
+
+fn solve(problem: &Problem, precision: Precision, workers: &Workers) -> Result<Fit> {
     if let Some(weights) = problem.weights.filter(|weights| weights.contains(&0.0)) {
-        return fit_without_empty_rows(problem, weights, workers);
+        return solve_rows(problem, &occupied(weights), precision, workers);
     }
     if problem.y.is_empty() {
         return Err(Error::unfittable("there are no patients to fit a model to"));
@@ -110,14 +120,36 @@ pub fn fit(problem: &Problem, workers: &Workers) -> Result<Fit> {
         weights: problem.weights,
         offset: problem.offset,
     };
-    let solution = match newton::maximize(&mut basis, response, problem.start, workers)? {
+    let pilot = pilot(problem, workers);
+    let start = problem.start.or(pilot.as_deref());
+    let solution = match newton::maximize(&mut basis, response, start, precision, workers)? {
         Some(solution) => solution,
         None => firth::maximize(&mut basis, response, workers)?,
     };
     basis.to_fit(&solution)
 }
 
-fn fit_without_empty_rows(problem: &Problem, weights: &[f64], workers: &Workers) -> Result<Fit> {
+/// A start for a large problem that has none: the fit to a part of its rows saves about three passes.
+fn pilot(problem: &Problem, workers: &Workers) -> Option<Vec<f64>> {
+    let rows = problem.y.len();
+    if problem.start.is_some() || rows < 2000 * problem.columns.len().max(10) {
+        return None;
+    }
+    // Runs of rows share their cache lines.
+    let runs = (0..rows)
+        .step_by(1021)
+        .map(|first| first..rows.min(first + 48));
+    let sample: Vec<_> = runs.flatten().collect();
+    // Whatever stops this fit, Ctrl-C included, is met again in the whole one.
+    Some(
+        solve_rows(problem, &sample, Precision::Coefficients, workers)
+            .ok()?
+            .coef,
+    )
+}
+
+/// The rows that have any weight.
+fn occupied(weights: &[f64]) -> Vec<usize> {
     let mut rows = vec![0; weights.len()];
     let mut count = 0;
     // Without a branch, which a resample's weights would mispredict.
@@ -125,19 +157,27 @@ fn fit_without_empty_rows(problem: &Problem, weights: &[f64], workers: &Workers)
         rows[count] = row;
         count += usize::from(weight != 0.0);
     }
-    let present = |values: &[f64]| gather(values, &rows[..count]);
-    let columns: Vec<_> = problem.columns.iter().copied().map(present).collect();
-    let weights = present(weights);
-    let compact = Problem {
+    rows.truncate(count);
+    rows
+}
+
+fn solve_rows(
+    problem: &Problem,
+    rows: &[usize],
+    precision: Precision,
+    workers: &Workers,
+) -> Result<Fit> {
+    let part = |values: &[f64]| gather(values, rows);
+    let columns: Vec<_> = problem.columns.iter().copied().map(part).collect();
+    let (weights, offset) = (problem.weights.map(part), problem.offset.map(part));
+    let smaller = Problem {
         columns: &columns.iter().map(Vec::as_slice).collect::<Vec<_>>(),
-        y: &present(problem.y),
-        weights: weights.iter().any(|&w| w != 1.0).then_some(&weights),
-        offset: None,
+        y: &part(problem.y),
+        weights: (weights.as_deref()).filter(|weights| weights.iter().any(|&w| w != 1.0)),
+        offset: offset.as_deref(),
         ..*problem
     };
-    let offset = problem.offset.map(present);
-    let offset = offset.as_deref();
-    fit(&Problem { offset, ..compact }, workers)
+    solve(&smaller, precision, workers)
 }
 
 fn not_converged() -> Error {

@@ -6,7 +6,7 @@
 
 use super::basis::{Basis, WELL_CONDITIONED};
 use super::likelihood::{Likelihood, Response, evaluate, predict};
-use super::separation::is_separated;
+use super::separation::{is_separated, one_column_separates};
 use super::{Solution, Status, not_converged};
 use crate::Result;
 use crate::numeric::Workers;
@@ -16,30 +16,51 @@ const MOST_STEPS: usize = 500;
 pub const MOST_HALVINGS: usize = 60;
 /// The steps to wait for a free proof that the maximum exists.
 const PATIENCE: usize = 5;
-/// The information at a point this near the maximum, in every logit, is right to as many digits.
-const NEAR: f64 = 1e-8;
 
-/// `None` where there is no maximum.
+/// How near the maximum the last pass must be. The step that it gives is then taken.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    /// The information there is right to eight digits.
+    Covariance,
+    /// The step ends within 1e-8 of a standard error of the maximum.
+    Coefficients,
+}
+
+impl Precision {
+    fn is_met(self, reach: f64, gain: f64) -> bool {
+        match self {
+            Self::Covariance => reach < 1e-8,
+            Self::Coefficients => reach < 1e-3 && reach * gain.sqrt() < 2e-8,
+        }
+    }
+}
+
+/// `None` where there is no maximum. Either way the basis is left without aliased columns.
 pub fn maximize(
     basis: &mut Basis,
     response: Response,
     start: Option<&[f64]>,
+    precision: Precision,
     workers: &Workers,
 ) -> Result<Option<Solution>> {
     let totals = Totals::of(response);
-    let mut coef = match start {
-        Some(start) => basis.express(start),
-        None => totals.cold_start(basis),
+    let begin = |basis: &Basis, start: Option<&[f64]>| -> Result<_> {
+        let coef = start.map_or_else(|| totals.cold_start(basis), |start| basis.express(start));
+        let current = evaluate(basis, response, &coef, workers)?;
+        let factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+        Ok((coef, current, factor))
     };
-    let mut current = evaluate(basis, response, &coef, workers)?;
-    let mut factor = Cholesky::new(&current.information, WELL_CONDITIONED);
-    let changed = !factor.dropped().is_empty() && basis.drop_aliased(response.y, workers)?;
+    let (mut coef, mut current, mut factor) = begin(basis, start)?;
+    if !factor.dropped().is_empty() && basis.drop_aliased(response.y, workers)? {
+        (coef, current, factor) = begin(basis, start)?;
+    }
+    if one_column_separates(basis, response.y) {
+        return Ok(None);
+    }
     // Tossing a coin has a deviance of 1.39 a patient.
     let useful = factor.dropped().is_empty() && current.deviance < 2.0 * totals.weight;
-    if changed || (start.is_some() && !useful) {
-        coef = totals.cold_start(basis);
-        current = evaluate(basis, response, &coef, workers)?;
-        factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+    if start.is_some() && !useful {
+        (coef, current, factor) = begin(basis, None)?;
     }
 
     let mean_weight = totals.weight / basis.rows() as f64;
@@ -57,12 +78,12 @@ pub fn maximize(
         }
         if sound {
             let gain = dot(&step, &current.score) / mean_weight;
-            if exists && (reach(&step) < NEAR || is_spent(gain, last_gain)) {
+            if exists && (precision.is_met(reach(&step), gain) || is_spent(gain, last_gain)) {
                 add_scaled(&mut coef, 1.0, &step);
                 return Ok(Some(Solution {
                     coef,
                     information: factor,
-                    deviance: current.deviance,
+                    deviance: (current.deviance - gain * mean_weight).max(0.0),
                     status: Status::Ok,
                 }));
             }

@@ -15,6 +15,20 @@ use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
 /// A row on the wrong side by less than this share of the widest margin lies on the boundary.
 const ON_BOUNDARY: f64 = 1e-11;
 
+/// The commonest case, a level without events, needs no search. Most columns are cleared in a few
+/// rows.
+pub fn one_column_separates(basis: &Basis, y: &[f64]) -> bool {
+    basis.centered().any(|(values, center)| {
+        let (mut may_rise, mut may_fall) = (true, true);
+        values.iter().zip(y).all(|(&value, &y)| {
+            let (above, below) = (value > center, value < center);
+            may_rise &= !(above & (y < 1.0) | below & (y > 0.0));
+            may_fall &= !(above & (y > 0.0) | below & (y < 1.0));
+            may_rise | may_fall
+        })
+    })
+}
+
 /// The columns must be independent.
 pub fn is_separated(basis: &Basis, y: &[f64], workers: &Workers) -> Result<bool> {
     // At zero the score is half the sum of the signed rows, and the information a quarter of X'X.
