@@ -17,6 +17,7 @@ from htekit.data import _numbers
 from htekit.data._spelling import (
     ANSWERS,
     BLANKS,
+    ISO_DATE,
     MISSING_WORDS,
     TRUTHS,
     fold,
@@ -31,7 +32,6 @@ from htekit.errors import InputError
 Kind: TypeAlias = Literal["number", "boolean", "date", "text"]
 Mask: TypeAlias = NDArray[np.bool_]
 
-_ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
 # A column with more distinct numbers than this is a measurement, however many words it has.
 _MOST_NUMBERED_LEVELS = 10
 
@@ -124,7 +124,7 @@ class Column:
         spellings = present.unique()
         if spellings.str.to_lowercase().is_in(list(TRUTHS)).all():
             return "boolean"
-        return "date" if spellings.str.contains(_ISO_DATE).all() else "text"
+        return "date" if spellings.str.contains(ISO_DATE).all() else "text"
 
     def numbers(self, *, remedy: str = "") -> pl.Series:
         """Finite Float64 values or null. Any other cell is an error."""
@@ -156,6 +156,10 @@ class Column:
         return numbers
 
     def dates(self) -> pl.Series:
+        """The cells as times without a zone, so that any two can be compared."""
+        if self.cells.dtype in (pl.Date, pl.Datetime):
+            times = self.cells.cast(pl.Datetime) if self.cells.dtype == pl.Date else self.cells
+            return times.dt.replace_time_zone(None).dt.cast_time_unit("us")
         if self.cells.dtype.is_temporal():
             return self.cells
         text = self._text.str.replace("T", " ", literal=True)

@@ -12,6 +12,7 @@ import polars as pl
 from htekit._arguments import require_memory
 from htekit._arrays import Floats
 from htekit.data import _saved
+from htekit.data._spelling import tidy
 from htekit.data._table import Table
 from htekit.data._terms import Term, risk_logits
 from htekit.data.files import Source, read_table
@@ -65,11 +66,15 @@ class Design:
         risk = self.risk
         return Encoded(x, None if risk is None else risk_logits(risk, risk.read(table), table))
 
-    def count_missing(self, source: Source) -> dict[str, int]:
-        """For each covariate that has any, the values that `encode` fills."""
+    def describe_missing(self, source: Source) -> list[str]:
+        """A sentence on each covariate of which `encode` fills some values."""
         table = self._table(source)
-        counts = {term.name: term.read(table).null_count() for term in self._all}
-        return {name: count for name, count in counts.items() if count}
+        counts = ((term, term.read(table).null_count()) for term in self._all)
+        return [
+            f"Missing {tidy(term.name)}: {count:,} of {len(table.rows):,}, {term.filling}."
+            for term, count in counts
+            if count
+        ]
 
     def matrix(self, values: Iterable[pl.Series], height: int) -> Floats:
         """The design matrix, in Fortran order, from each covariate's values."""

@@ -78,4 +78,4 @@ def _under_treatment(logit: Floats) -> Floats:
 
 
 def _expit(logit: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logit))
+    return np.reciprocal(1 + np.exp(-logit))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from htekit.data._spelling import Header, fold, quoted
+from htekit.data._spelling import ISO_DATE, Header, fold, quoted
 from htekit.errors import InputError, unknown_name
 
 MAX_LENGTH = 20_000
@@ -178,12 +178,9 @@ def _tokens(text: str) -> Iterator[_Token]:
             yield _Token("string" if kind == "string" else "column", _unquoted(piece))
         elif kind == "number":
             yield _Token("number", piece)
-        elif (
-            kind == "sign"
-            or word in _KEYWORDS
-            or (before.lower() == "as" and word in _TYPES)
-            or (word == "date" and after.startswith("'"))
-        ):
+        elif word == "date" and after.startswith("'"):
+            continue  # A quoted date is read as one anyway.
+        elif kind == "sign" or word in _KEYWORDS or (before.lower() == "as" and word in _TYPES):
             yield _Token("syntax", word)
         elif after != "(":
             yield _Token("column", piece)
@@ -253,6 +250,8 @@ def _reference(tokens: list[_Token], place: int, closers: dict[int, int]) -> Ref
 
 
 def _sql(token: _Token) -> str:
+    if token.kind == "string" and re.match(ISO_DATE, token.text):
+        return f"cast('{token.text.replace('T', ' ')}' as timestamp)"
     if token.kind == "string":
         return "'" + token.text.lower().replace("'", "''") + "'"
     return "lower" if token == ("function", "upper") else token.text

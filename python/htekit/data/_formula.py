@@ -72,6 +72,8 @@ class Formula:
             values = lowered.with_columns(result.alias("value"))["value"]
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise polars_refusal(self.text, error, references) from None
+        if values.dtype == pl.Duration:
+            values = values.dt.total_days(fractional=True)
         if values.dtype.is_float() and not values.is_finite().all():
             position = first(~values.is_finite())
             given = {each.name: quoted(series[position]) for each, series in read.items()}

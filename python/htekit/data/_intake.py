@@ -22,7 +22,7 @@ class ByArm(NamedTuple):
     other: int = 0
 
     @classmethod
-    def count(cls, rows: Mask, z: Floats) -> ByArm:
+    def of(cls, rows: Mask, z: Floats) -> ByArm:
         arms = z[rows]
         return cls(int((arms == 0).sum()), int((arms == 1).sum()), int(np.isnan(arms).sum()))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Iterable, Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -63,7 +63,7 @@ def covariate(option: str, name: str, covariates: list[str]) -> str:
     return name if name in alike else alike[0]
 
 
-def _listed(given: object) -> list[Value]:
+def _listed(given: Any) -> list[Any]:
     if given is None:
         return []
     return list(given if isinstance(given, Iterable) and not isinstance(given, str) else [given])

@@ -68,7 +68,7 @@ def split_outcome(
     *,
     event: Sequence[object],
     no_event: Sequence[object],
-    missing: Sequence[object] | None,
+    missing: Sequence[object],
 ) -> Split:
     """The event against its absence, judging by `rows`."""
     levels = column.levels([*event, *no_event])
@@ -77,7 +77,7 @@ def split_outcome(
         _places(column, levels, "event", event),
         _places(column, levels, "no_event", no_event),
     )
-    unknown = _places(column, levels, "missing", missing or ())
+    unknown = _places(column, levels, "missing", missing)
     _require_apart(levels, event=ones, no_event=zeros, missing=unknown)
     present = [place for place in _present(levels, rows) if place not in unknown]
     if len(present) < 2:
@@ -96,7 +96,7 @@ def split_outcome(
         if answers is None or zeros:
             raise InputError(f"{found}. Say with event which of them are the event.")
         return Split(levels, *answers)
-    if rest and (zeros or (len(rest) > 1 and missing is None)):
+    if rest and (zeros or len(rest) > 1):
         raise InputError(
             f"{found}. Assign {listing(quoted(levels.names[place]) for place in rest)} too: to "
             "event, to no_event, or to missing if the outcome is unknown."

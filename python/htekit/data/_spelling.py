@@ -14,8 +14,10 @@ MISSING_WORDS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "#null!"}
 TRUTHS = {"true": 1.0, "false": 0.0}
 ANSWERS = TRUTHS | {"1": 1.0, "yes": 1.0, "y": 1.0, "0": 0.0, "no": 0.0, "n": 0.0}
 
+ISO_DATE = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?$"
+
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d{1,2})?", re.ASCII)
-_CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f-\x9f\u200b\ufeff]")
 
 
 def tidy(value: object) -> str:
@@ -24,7 +26,10 @@ def tidy(value: object) -> str:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return " ".join(_CONTROLS.sub(" ", unicodedata.normalize("NFC", str(value))).split())
+    text = str(value)
+    if not (text.isascii() and text.isprintable()):
+        text = _CONTROLS.sub(" ", unicodedata.normalize("NFC", text))
+    return " ".join(text.split())
 
 
 def fold(value: object) -> str:

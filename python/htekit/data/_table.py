@@ -28,6 +28,8 @@ class Table:
     """For each column that has value labels, the label of each code."""
     notation: Notation = field(default_factory=Notation)
     separator: str = ","
+    stores_floats: bool = False
+    """The format keeps whole numbers, such as ids, as floats."""
     name: str = "the data frame"
     checksum: str | None = None
     """The SHA-256 of the file, and None for a frame."""

@@ -242,5 +242,6 @@ def _empty(name: str) -> InputError:
 def _dates(name: str) -> InputError:
     return InputError(
         f"{name!r} holds dates or times, which are neither numbers nor levels. Use a number "
-        f"made from them: for dates written as 2024-12-31, date_part('year', \"{name}\")."
+        f"made from them: for dates written as 2024-12-31, date_part('year', \"{name}\"), or "
+        "one date minus another, which gives days."
     )

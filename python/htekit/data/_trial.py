@@ -91,8 +91,8 @@ def load_trial(
         control: The control arm's value or values; not needed for 0/1.
         treated: The treated arm's, where there are more than two arms.
         event: The outcome's value or values that are the event; not needed for 0/1 or yes/no.
-        no_event: Those that are its absence.
-        missing: Those that mean unknown. Given these, all the rest are `no_event` by default.
+        no_event: Those that are its absence; not needed if only one value is left.
+        missing: Those that mean unknown.
         favourable: The event is a good one, so that its absence is what to prevent.
         where: A condition that picks the patients to analyse.
         categorical: Covariates whose values are levels although they look like numbers.
@@ -119,7 +119,7 @@ def load_trial(
     ]
     given = {"control": control, "treated": treated, "event": event, "no_event": no_event}
     named = {option: _options.values(option, value) for option, value in given.items()}
-    unknown = None if missing is None else _options.values("missing", missing)
+    unknown = _options.values("missing", missing)
     settings = {
         "outcome": outcome,
         "treatment": treatment,
@@ -215,14 +215,14 @@ def load_trial(
         event=outcomes.names(outcomes.ones),
         no_event=outcomes.names(outcomes.zeros),
         favourable=bool(favourable),
-        read=ByArm.count(np.full(len(arm), True), arm),
-        excluded=ByArm.count(~chosen, arm),
+        read=ByArm.of(np.full(len(arm), True), arm),
+        excluded=ByArm.of(~chosen, arm),
         undecided=0 if condition is None else condition.null_count(),
         other_arms={name: int(count) for name, count in others if count},
         without_arm=int(unassigned.sum()),
-        without_outcome=ByArm.count(compared & ~kept, arm),
-        analysed=ByArm.count(kept, arm),
-        events=ByArm.count(y == 1, z),
+        without_outcome=ByArm.of(compared & ~kept, arm),
+        analysed=ByArm.of(kept, arm),
+        events=ByArm.of(y == 1, z),
         filled=tuple(each for each in filled if each.patients.total),
         notes=tuple(notes),
     )
@@ -270,7 +270,7 @@ def _refuse_repeat(
 
 
 def _filled(term: Term, values: pl.Series, z: Floats) -> Filled:
-    return Filled(term.name, ByArm.count(values.is_null().to_numpy(), z), term.filling)
+    return Filled(term.name, ByArm.of(values.is_null().to_numpy(), z), term.filling)
 
 
 def _complete_numbers(formula: Formula, table: Table) -> Floats:

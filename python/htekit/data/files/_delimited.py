@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections import Counter
-from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from operator import itemgetter
 from pathlib import Path
 
 import polars as pl
@@ -15,44 +13,49 @@ from htekit._arguments import require_memory
 from htekit.data._numbers import Notation, evident_mark
 from htekit.data._table import Table
 from htekit.data.files import _layout
+from htekit.data.files._records import Splitter, records
 from htekit.data.files._request import Request
 from htekit.errors import InputError
 
-_BATCH_CELLS = 100_000
-_SAMPLE_CHARACTERS = 4000
-
-Record = tuple[int, list[str]]
+_SEPARATORS = ",;\t|"
 
 
 def read(path: Path, request: Request) -> Table:
     require_memory(f"Reading {path.name}", 3 * path.stat().st_size, remedy="Save it as Parquet.")
-    encoding = request.encoding or _encoding(path)
-    with path.open(encoding=encoding, newline="") as file:
-        lines = chain([file.readline().removeprefix("\ufeff")], file)
-        top = list(islice(lines, _layout.HEAD_ROWS))
-        separator = _separator(top)
-        records = _records(chain(top, lines), separator)
-        head = list(islice(records, _layout.HEAD_ROWS))
+    with path.open(encoding=request.encoding or _encoding(path)) as file:
+        top = [file.readline().removeprefix("\ufeff"), *islice(file, _layout.HEAD_ROWS)]
+        separator = max(_SEPARATORS, key=lambda mark: _fit(top, mark, request))
+        head = [
+            (end, row)
+            for _, end, row in islice(records(chain(top, file), separator), _layout.HEAD_ROWS)
+            if any(map(str.strip, row))
+        ]
+        if not head:
+            raise InputError(f"{path.name} is empty. Give column names, and a row a patient.")
         place = _layout.find_header([row for _, row in head], request)
-        body = head[place + 1 :]
-        names = _names(head[place][1], [row for _, row in body])
-        header = _layout.header_of(names)
-        positions = request.positions(header)
-        grid = _grid(chain(body, records), len(names), positions)
+        line, names = head[place]
+        body = [row for _, row in head[place + 1 :]]
+        header = _layout.header_of(_as_wide_as_rows(names, body))
+        positions, width = request.positions(header), len(header.names)
+        file.seek(0)
+        for _ in range(line - 1):
+            file.readline()
+        grid = Splitter(separator, width, sorted({0, *positions})).read(file, line)
 
-    notes = _layout.count_notes(grid["first"], grid["alone"], len(names))
+    notes = _layout.count_notes(grid["0"], grid["alone"], width)
     grid, below = grid.head(grid.height - notes), grid.tail(notes)
-    ragged = grid.filter(pl.col("width") != len(names))
-    if ragged.height:
-        raise InputError(
-            f"Row {ragged['row'][0]} of {path.name} has {ragged['width'][0]} cells where the "
-            f"header has {len(names)}, so its values may be in the wrong columns. Complete it, "
-            f"and put any value that contains {separator!r} in double quotes."
-        )
     distinct = header.distinct()
     cells = pl.DataFrame({distinct[position]: grid[str(position)] for position in positions})
-    _layout.refuse_totals(cells, grid["first"], grid["row"])
-    sample = pl.Series([cell for _, row in body for cell in row], dtype=pl.String)
+    _layout.refuse_totals(cells, grid["0"], grid["row"])
+    ragged = grid.select("row", "width").filter(pl.col("width") != width)
+    if ragged.height:
+        row, found = ragged.row(0)
+        raise InputError(
+            f"Row {row} of {path.name} has {found} cell{'s' * (found > 1)} where the header has "
+            f"{width}, so its values may be in the wrong columns. Complete it or delete it, and "
+            f"put any value that contains {separator!r} in double quotes."
+        )
+    sample = pl.Series([cell for row in body for cell in row], dtype=pl.String)
     return Table(
         cells,
         header,
@@ -75,44 +78,16 @@ def _encoding(path: Path) -> str:
     return match.encoding
 
 
-def _separator(top: list[str]) -> str:
-    import clevercsv
-
-    sample = "".join(top)[:_SAMPLE_CHARACTERS]
-    dialect = (
-        clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-        if sample.strip()
-        else None
-    )
-    return (dialect and dialect.delimiter) or ","
+def _fit(top: list[str], separator: str, request: Request) -> tuple[int, int]:
+    """The right separator brings out the wanted names, and rows of one width."""
+    lines = [line for line in top if len(line) < csv.field_size_limit() or separator in line]
+    rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(map(request.matches, rows), default=0), max(widths.values(), default=0)
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Record]:
-    """The rows that are not empty, each with the line on which it starts."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
-    for row in reader:
-        if any(map(str.strip, row)):
-            yield line, row
-        line = reader.line_num + 1
-
-
-def _names(names: list[str], body: list[list[str]]) -> list[str]:
-    """The header, as wide as the rows where only one of them ends in bare separators."""
+def _as_wide_as_rows(names: list[str], body: list[list[str]]) -> list[str]:
+    """Either the header or the rows may end in bare separators."""
     usual = Counter(map(len, body)).most_common(1)[0][0] if body else len(names)
     spare = chain(names[usual:], *(row[len(names) :] for row in body))
     return names if any(map(str.strip, spare)) else (names + [""] * usual)[:usual]
-
-
-def _grid(records: Iterator[Record], width: int, positions: list[int]) -> pl.DataFrame:
-    """The wanted cells by position, after each row's line, width and first cell."""
-    schema = {"row": pl.Int64, "width": pl.Int64, "alone": pl.Boolean, "first": pl.String}
-    schema |= {str(position): pl.String for position in positions}
-    pick = itemgetter(0, *positions)
-    parts = [pl.DataFrame(schema=schema)]
-    while batch := [
-        (line, len(row), not any(row[1:]), *pick(row if len(row) >= width else row + [""] * width))
-        for line, row in islice(records, max(_BATCH_CELLS // len(schema), 1000))
-    ]:
-        parts.append(pl.DataFrame(list(zip(*batch, strict=True)), schema=schema, orient="col"))
-    return pl.concat(parts, rechunk=True)

@@ -23,14 +23,9 @@ _NOTE = re.compile(r"[*#\u2020\u2021`].*|\S+:.*|\S+( \S+){2,}")
 def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
     """The first row with most of the wanted names, or else the first that is mostly filled."""
     filled = [sum(map(bool, map(str.strip, row))) for row in head]
-    if not any(filled):
-        raise InputError("The file is empty. Give one with column names and a row a patient.")
-    for place, row in enumerate(head):
-        if request.is_met_by(row) and 2 * filled[place] > max(filled):
-            return place
+    most = max(filled)
     scores = [
-        (request.matches(row), 2 * count > max(filled))
-        for row, count in zip(head, filled, strict=True)
+        (request.matches(row), 2 * count > most) for row, count in zip(head, filled, strict=True)
     ]
     return scores.index(max(scores))
 

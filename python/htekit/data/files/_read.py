@@ -13,7 +13,7 @@ from htekit._arguments import choice
 from htekit.data._numbers import Notation
 from htekit.data._spelling import tidy
 from htekit.data._table import Table
-from htekit.data.files import _delimited, _excel, _frames, _statistical
+from htekit.data.files import _delimited, _excel, _frames, _r, _statistical
 from htekit.data.files._request import Request
 from htekit.errors import InputError
 
@@ -23,8 +23,8 @@ Source: TypeAlias = Any
 _READERS: dict[str, Callable[[Path, Request], Table]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], _excel.read),
     **dict.fromkeys([".parquet", ".pq"], _frames.read_parquet),
-    **dict.fromkeys([".rda", ".rdata", ".rds"], _statistical.read_r),
-    **dict.fromkeys(_statistical.READSTAT, _statistical.read_labelled),
+    **dict.fromkeys([".rda", ".rdata", ".rds"], _r.read),
+    **dict.fromkeys(_statistical.READSTAT, _statistical.read),
 }
 
 
@@ -66,13 +66,11 @@ def _read_file(path: Path, request: Request) -> Table:
         problem = "is not a file" if path.exists() else "does not exist"
         raise InputError(f"{str(path)!r} {problem}. Give the path of a data file.")
     reader = _READERS.get(path.suffix.lower(), _delimited.read)
-    if request.sheet is not None and reader not in (_excel.read, _statistical.read_r):
+    if request.sheet is not None and reader not in (_excel.read, _r.read):
         raise InputError(f"sheet is {request.sheet!r}, but {path.name} has none. Leave it out.")
     try:
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
         table = reader(path, request)
-    except (InputError, MemoryError):
+    except (InputError, MemoryError, PermissionError):
         raise
     except Exception as error:  # Each library has errors of its own for a damaged file.
         reason = tidy(str(error).partition("\n")[0])[:200] or type(error).__name__
@@ -80,4 +78,10 @@ def _read_file(path: Path, request: Request) -> Table:
             f"Cannot read {path.name} ({reason}). Check that it is whole, and of the kind that "
             "its extension says."
         ) from error
-    return replace(table, name=tidy(path.name), checksum=checksum)
+    return replace(table, name=tidy(path.name), checksum=checksum(path))
+
+
+def checksum(path: Path) -> str:
+    """The file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -32,10 +32,8 @@ class Request:
 
     def matches(self, names: Iterable[str]) -> int:
         """How many of the wanted names are among `names`."""
-        return len(self._names.intersection(map(fold, names))) if self.wanted else 0
-
-    def is_met_by(self, names: Iterable[str]) -> bool:
-        return self.matches(names) == len(self._names)
+        words = (name for name in names if not name.isdecimal() or name in self._names)
+        return len(self._names.intersection(map(fold, words))) if self.wanted else 0
 
     def choose(self, kind: str, headers: Mapping[str, Sequence[str]]) -> str:
         """The sheet or data frame that was asked for, or the only one with the wanted columns."""

@@ -1,19 +1,16 @@
-"""SPSS, Stata, SAS and R files, which keep value labels apart from the codes."""
+"""SPSS, Stata and SAS files, which keep value labels apart from the codes."""
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from htekit.data._spelling import Header, key, tidy
 from htekit.data._table import Table
-from htekit.data.files import _frames
 from htekit.data.files._request import Request
-from htekit.errors import import_extra
 
 READSTAT = {
     ".sav": "read_sav",
@@ -25,7 +22,7 @@ READSTAT = {
 }
 
 
-def read_labelled(path: Path, request: Request) -> Table:
+def read(path: Path, request: Request) -> Table:
     """User-defined and special missing values come as missing."""
     import pyreadstat
 
@@ -35,25 +32,13 @@ def read_labelled(path: Path, request: Request) -> Table:
         options["encoding"] = request.encoding
     header = Header(reader(path, metadataonly=True, **options)[1].column_names)
     cells, about = reader(path, usecols=request.columns(header), **options)
-    labels = {name: _labels(pairs.items()) for name, pairs in about.variable_value_labels.items()}
-    return replace(Table.of(cells, header), labels=labels)
+    labels = {
+        name: value_labels(pairs.items()) for name, pairs in about.variable_value_labels.items()
+    }
+    return replace(Table.of(cells, header), labels=labels, stores_floats=True)
 
 
-def read_r(path: Path, request: Request) -> Table:
-    rdata = import_extra("rdata", extra="r", purpose="Reading an R file")
-    with warnings.catch_warnings():
-        # It warns of every class that it has no constructor for, and gives the plain values.
-        warnings.simplefilter("ignore")
-        content = rdata.conversion.convert(
-            rdata.parser.parse_file(path), default_encoding=request.encoding
-        )
-    objects = content if isinstance(content, Mapping) else {path.stem: content}
-    frames = {str(name): each for name, each in objects.items() if hasattr(each, "columns")}
-    name = request.choose("data frame", {name: list(each.columns) for name, each in frames.items()})
-    return _frames.read(frames[name], request)
-
-
-def _labels(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str]:
+def value_labels(pairs: Iterable[tuple[Any, Any]]) -> dict[str, str]:
     """Two codes that share a label stay two levels."""
     labels = {key(code): tidy(label) for code, label in pairs if tidy(label)}
     uses = Counter(map(key, labels.values()))

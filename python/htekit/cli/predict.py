@@ -1,0 +1,59 @@
+"""`htekit predict`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+from htekit.cli._output import print_note
+
+
+def run(
+    model: Path,
+    patients: Path,
+    /,
+    *,
+    out: Path | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+) -> None:
+    """Add both risks and the benefit to each row of a file, keeping its other columns and order.
+
+    Args:
+        model: A model.json, from htekit analyze or Model.save.
+        patients: A CSV, Excel, Parquet, SPSS, Stata, SAS or R file with the model's covariates.
+        out: The .csv, .tsv or .parquet file to write; by default, CSV goes to standard output.
+        sheet: The sheet of a workbook, or the data frame of an R file.
+        decimal: The decimal mark, "." or ",", where a number such as 1,234 is ambiguous.
+        encoding: A text file's encoding, such as cp1252, where it is not recognised.
+    """
+    from htekit import load_model
+    from htekit.data import read_table
+    from htekit.data.files import OutputFile, with_results, write_csv
+
+    output = None if out is None else OutputFile(out, inputs=[model, patients])
+    fitted = load_model(model)
+    design = fitted.design
+    table = read_table(
+        patients,
+        columns=design.sources,
+        keep_others=True,
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    frame, renamed = with_results(table, fitted.predict(table))
+    notation = {"separator": table.separator, "decimal": table.notation.mark or "."}
+    if output is None:
+        write_csv(frame, sys.stdout.buffer, **notation)
+    else:
+        output.write(frame, **notation)
+
+    filled = design.describe_missing(table) or ["No value was missing."]
+    if fitted.intake_lines:
+        print_note("\n  ".join(["The trial behind the model:", *fitted.intake_lines]))
+    destination = "" if out is None else f", written to {out}"
+    print_note(f"Patients predicted for: {frame.height:,}{destination}.")
+    for note in (*table.notes, *filled, *renamed):
+        print_note(note)
