@@ -60,17 +60,19 @@ def read_study(path: PathLike) -> Study:
 
 
 def _parsed(path: Path) -> Row:
+    if not path.is_file():
+        raise InputError("there is no such file; check the path.")
+    if path.stat().st_size > _MAX_BYTES:
+        raise InputError(
+            f"it is over {_MAX_BYTES // 10**6} MB, too large for a study; check the path."
+        )
     try:
-        if not path.is_file() or path.stat().st_size > _MAX_BYTES:
-            raise InputError(
-                f"there is no file here of up to {_MAX_BYTES // 10**6} MB; check the path."
-            )
         study = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"it cannot be read ({error.strerror}); check its permissions.") from None
     except UnicodeDecodeError:
         raise InputError("it is not UTF-8, as TOML must be; save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
             f"it is not valid TOML: {error}. Write lines such as n = [1000, 4000], auc = 0.75 "
             'and shape = "constant".'
