@@ -117,12 +117,14 @@ def logistic(
     names = _frame_names(x) if names is None else names
     terms = _terms(names, matrix.shape[1], intercept=intercept)
     _require_room(matrix, weighted=weights is not None)
+    if weights is not None:
+        require_finite("x", matrix)
     try:
         fit = _core.logistic.fit(
             _by_column(matrix), y, weights, offset, bool(intercept), thread_count(threads)
         )
     except InputError:
-        # The core refuses what is not finite as it reads x, which saves a pass here.
+        # The core refuses what is not finite in the rows that it reads, which saves a pass here.
         require_finite("x", matrix)
         raise
     se = np.sqrt(fit["covariance"].diagonal())

@@ -247,3 +247,39 @@ fn rectangle<S: Simd, const N: usize>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::numeric::cholesky::Cholesky;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(60))]
+
+        #[test]
+        fn products_match_plain_sums_and_their_factor_inverts_them(rows in 60..600usize, cols in 2..20usize) {
+            let wave = |i: usize| ((i * i) as f64).sin();
+            let x = Matrix::from_column_major(rows, cols, (0..rows * cols).map(wave).collect());
+            let weights: Vec<_> = (0..rows).map(|i| (i % 4) as f64).collect();
+            let mut columns = x.columns();
+            columns.insert(1, columns[0]);
+            let products = gram(&columns, &weights);
+            let factor = Cholesky::new(&products, 1e-10);
+            prop_assert_eq!(factor.dropped(), [1]);
+            let inverse = factor.inverse();
+            for (j, a) in columns.iter().enumerate() {
+                let solved = factor.solve(products.column(j));
+                for (k, b) in columns.iter().enumerate() {
+                    let plain: f64 = (0..rows).map(|i| a[i] * b[i] * weights[i]).sum();
+                    prop_assert!((products.column(j)[k] - plain).abs() < 1e-10);
+                    let unit = f64::from(k == if j == 1 { 0 } else { j });
+                    let undone: f64 = inverse.column(k).iter().zip(products.column(j)).map(|(a, b)| a * b).sum();
+                    prop_assert!((solved[k] - unit).abs().max((undone - unit).abs()) < 1e-10);
+                }
+            }
+        }
+    }
+}

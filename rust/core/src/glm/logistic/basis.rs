@@ -10,11 +10,11 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::likelihood::{Response, evaluate, predict};
+use super::likelihood::{Response, evaluate};
 use super::{Fit, Problem, Solution, not_converged};
 use crate::numeric::cholesky::{Cholesky, add_scaled};
-use crate::numeric::gram::{Tile, fill, fill_with};
-use crate::numeric::simd::{LANES, Lanes, vectorized};
+use crate::numeric::gram::{Group, Tile, fill, fill_with};
+use crate::numeric::simd::{LANES, Lanes, load, vectorized};
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
@@ -163,7 +163,8 @@ impl<'a> Basis<'a> {
         for &j in factor.dropped() {
             let slopes = factor.regression(j);
             let parts: Vec<_> = slopes.iter().map(|slope| -slope).chain([1.0]).collect();
-            let values = predict(self, &parts, workers)?;
+            workers.check()?;
+            let values = vectorized!(simd => combine_exactly(simd, self, &parts));
             let (low, high) = range(&values).map_err(|_| not_converged())?;
             let mut recipe = vec![0.0; self.columns[j].index + 1];
             let mut noise = 0.0;
@@ -231,6 +232,40 @@ impl<'a> Basis<'a> {
             status: solution.status,
         })
     }
+}
+
+/// Each row's combination of the first columns, carrying the error of each product and sum, since
+/// nearly all of it cancels.
+#[simd]
+fn combine_exactly<S: Simd>(simd: S, basis: &Basis, parts: &[f64]) -> Vec<f64> {
+    let mut totals = vec![[Group::ZERO; 2]; basis.rows.div_ceil(LANES)];
+    for (column, &part) in basis
+        .columns
+        .iter()
+        .zip(parts)
+        .filter(|(_, part)| **part != 0.0)
+    {
+        for (group, [total, error]) in totals.iter_mut().enumerate() {
+            let values = match &column.values {
+                Some(values) => {
+                    (load(simd, &values[group * LANES..]) - column.center) * column.scale
+                }
+                None => Lanes::splat(simd, 1.0),
+            };
+            let (before, product) = (total.get(simd), values * part);
+            let sum = before + product;
+            let added = sum - before;
+            let lost = (before - (sum - added)) + (product - added);
+            error.set(error.get(simd) + lost + values.mul_sub_precise(part, product));
+            total.set(sum);
+        }
+    }
+    let rows = totals
+        .iter()
+        .flat_map(|[total, error]| total.0.iter().zip(&error.0));
+    rows.take(basis.rows)
+        .map(|(total, error)| total + error)
+        .collect()
 }
 
 /// The power of two that takes `spread` to at least a half and below 1.

@@ -72,7 +72,7 @@ pub fn evaluate(
     Ok(total)
 }
 
-/// Each row's combination of the first columns.
+/// Each row's combination of the columns.
 pub fn predict(basis: &Basis, coef: &[f64], workers: &Workers) -> Result<Vec<f64>> {
     #[simd]
     fn run<S: Simd>(simd: S, basis: &Basis, coef: &[f64], first: usize, out: &mut [f64]) {
@@ -155,9 +155,11 @@ fn penalize_rows<S: Simd>(
             );
         }
         for ((pull, logit), weight) in pulls.iter_mut().zip(&logits).zip(&weights) {
-            let odds = exp(-logit.get(simd).abs().min(FLAT));
-            let (total, gap) = (odds + 1.0, (odds - 1.0).copysign(-logit.get(simd)) * 0.5);
-            pull.set(pull.get(simd) * weight.get(simd) * odds * gap / (total * total * total));
+            let (logit, weight) = (logit.get(simd), weight.get(simd));
+            let odds = exp(-logit.abs().min(FLAT));
+            let (total, gap) = (odds + 1.0, (odds - 1.0).copysign(-logit) * 0.5);
+            let pulled = pull.get(simd) * weight * odds * gap / (total * total * total);
+            pull.set((logit.abs().simd_lt(FLAT)).select(pulled, Lanes::splat(simd, 0.0)));
         }
         for (j, score) in score.iter_mut().enumerate() {
             let mut sum = Lanes::splat(simd, 0.0);
