@@ -1,5 +1,6 @@
 //! How good predictions of benefit are.
 
+pub mod error;
 pub mod loess;
 pub mod pairs;
 pub mod proportions;

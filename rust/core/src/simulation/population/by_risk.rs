@@ -71,12 +71,13 @@ pub fn outcome_by_quarter(arm: &impl RankedArm) -> [f64; 4] {
     std::array::from_fn(|k| (through[k + 1] - through[k]) * 4.0 / patients as f64)
 }
 
-/// An arm in narrow bands of `u`, each represented by its median patient. A smooth curve's risk
-/// calibration on the bands is within a few ten-thousandths of that on the patients.
+/// An arm in narrow bands of `u`, each with one value that stands for its patients.
 #[derive(Debug, Default)]
 pub struct Bands {
     u: Vec<f64>,
     tallies: Vec<(u64, f64)>,
+    /// The edges of the bands that hold the first and the third quartile.
+    quarter_edges: Vec<usize>,
 }
 
 impl Bands {
@@ -103,7 +104,16 @@ impl Bands {
         for edge in edges.windows(2) {
             let (start, (size, events)) = (arm.before(edge[0]).0, arm.tally(edge[0]..edge[1]));
             if size > 0 {
-                let [low, high] = [size - 1, size].map(|k| arm.u()[arm.row_of(start + k / 2)]);
+                // Gauss's two points, by rank, give nearly the band's mean.
+                let at = |share| arm.u()[arm.row_of(start + (share * size as f64) as u64)];
+                let (low, high) = (at(0.211_324_865), at(0.788_675_135));
+                for quartile in [patients / 4, 3 * patients / 4] {
+                    if (start..start + size).contains(&quartile) {
+                        bands
+                            .quarter_edges
+                            .extend([bands.u.len(), bands.u.len() + 1]);
+                    }
+                }
                 bands.u.push(low.midpoint(high));
                 bands.tallies.push((size, events));
             }
@@ -112,13 +122,15 @@ impl Bands {
     }
 }
 
-/// `overfit`'s formula on outcome risk, by quarter of the curve's risk for this arm.
+/// `overfit`'s formula on outcome risk, by quarter of the curve's risk for this arm. `None` where
+/// an extreme quarter of risk is not that of `u`: its edges would then cut through bands.
 pub fn risk_calibration(
     ranked: &impl RankedArm,
     arm: usize,
     curve: &Curve,
     bands: &mut Option<Bands>,
-) -> f64 {
+) -> Option<f64> {
+    let patients = ranked.patients();
     let runs = if let Curve::Stepped {
         cuts,
         control,
@@ -131,7 +143,15 @@ pub fn risk_calibration(
         let mut risks = [0, 1].map(|_| vec![0.0; bands.u.len()]);
         let [control, treated] = &mut risks;
         curve.risks(&bands.u, control, treated);
+        let parts = |&edge: &usize| {
+            let (lower, higher) = risks[arm].split_at(edge);
+            let top = lower.iter().copied().fold(0.0, f64::max);
+            higher.iter().all(|&risk| risk > top)
+        };
+        if !bands.quarter_edges.iter().all(parts) {
+            return None;
+        }
         ranking(&risks[arm], &bands.tallies)
     };
-    Quarters::of_arm(runs.into_iter(), ranked.patients()).overfit()
+    Some(Quarters::of_arm(runs.into_iter(), patients).overfit())
 }

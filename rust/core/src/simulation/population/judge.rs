@@ -11,7 +11,7 @@ use crate::metrics::pairs::concordance::Concordance;
 use crate::metrics::pairs::matching::pairs;
 use crate::metrics::pairs::slices::{Run, slices};
 use crate::numeric::Workers;
-use crate::numeric::simd::{LANES, Lanes, load, vectorized};
+use crate::numeric::simd::{LANES, load, vectorized};
 
 /// Scores any ranking, ties and all.
 #[derive(Debug, Default)]
@@ -89,33 +89,4 @@ fn mean(values: &[f64]) -> f64 {
         sum.reduce_sum()
     }
     vectorized!(simd => run(simd, values)) / values.len() as f64
-}
-
-/// The sum of squared differences.
-pub fn squared_error(benefit: &[f64], truth: &[f64]) -> f64 {
-    #[simd]
-    fn run<S: Simd>(simd: S, benefit: &[f64], truth: &[f64]) -> f64 {
-        let mut sum = Lanes::splat(simd, 0.0);
-        for (benefit, truth) in benefit.chunks(LANES).zip(truth.chunks(LANES)) {
-            let error = load(simd, benefit) - load(simd, truth);
-            sum += error * error;
-        }
-        sum.reduce_sum()
-    }
-    vectorized!(simd => run(simd, benefit, truth))
-}
-
-/// The same for one prediction.
-pub fn squared_error_of_level(level: f64, truth: &[f64]) -> f64 {
-    #[simd]
-    fn run<S: Simd>(simd: S, level: f64, truth: &[f64]) -> f64 {
-        let (whole, rest) = truth.as_chunks::<LANES>();
-        let mut sum = Lanes::splat(simd, 0.0);
-        for truth in whole {
-            let error = load(simd, truth) - level;
-            sum += error * error;
-        }
-        (rest.iter()).fold(sum.reduce_sum(), |sum, truth| sum + (truth - level).powi(2))
-    }
-    vectorized!(simd => run(simd, level, truth))
 }

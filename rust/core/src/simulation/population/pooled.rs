@@ -5,11 +5,12 @@ use fearless_simd_macros::simd;
 
 use super::Scores;
 use super::by_risk::{self, RankedArm};
-use super::judge::{Judge, squared_error, squared_error_of_level};
+use super::judge::Judge;
 use super::keys::{self, Key, Keys};
 use super::merge::{Piece, merge_pieces, straighten};
 use super::scorer::Buffers;
 use crate::methods::Curve;
+use crate::metrics::error::{self, squared_error_of_level};
 use crate::metrics::pairs::slices::{Run, runs};
 use crate::numeric::simd::{LANES, Lanes, vectorized};
 use crate::numeric::sort::Sorter;
@@ -53,7 +54,7 @@ impl Pooled {
 
     fn rmse(&self, benefit: &[f64], truth: &[f64]) -> f64 {
         let Some(patients) = &self.patients else {
-            return (squared_error(benefit, truth) / truth.len() as f64).sqrt();
+            return error::rmse(benefit, truth);
         };
         let squares = (benefit.iter().zip(truth).zip(patients))
             .map(|((benefit, truth), [a, b])| f64::from(a + b) * (benefit - truth).powi(2));

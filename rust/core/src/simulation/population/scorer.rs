@@ -1,5 +1,7 @@
 //! Scores one prediction after another on a population.
 
+use std::ops::Range;
+
 use super::by_risk::{Bands, outcome_by_quarter, risk_calibration};
 use super::judge::Judge;
 use super::keys::Key;
@@ -11,6 +13,8 @@ use super::{Layout, Population, Scores};
 use crate::methods::Curve;
 use crate::metrics::pairs::Quarters;
 use crate::numeric::Linear;
+
+const BLOCK: usize = 1024;
 
 /// What scoring a curve needs in either layout.
 #[derive(Debug, Default)]
@@ -43,7 +47,7 @@ pub struct Scorer<'a> {
     buffers: Buffers,
     /// The last risk model's linear predictor, for the rows of `x()`.
     u: Vec<f64>,
-    benefit: Vec<f64>,
+    predictions: Vec<f64>,
     bands: [Option<Bands>; 2],
 }
 
@@ -59,7 +63,7 @@ impl<'a> Scorer<'a> {
             layout,
             buffers: Buffers::default(),
             u: Vec::new(),
-            benefit: Vec::new(),
+            predictions: Vec::new(),
             bands: [None, None],
         }
     }
@@ -82,9 +86,9 @@ impl<'a> Scorer<'a> {
         let fast =
             either!(&mut self.layout, scorer => scorer.score_curve(curve, &mut self.buffers));
         fast.unwrap_or_else(|| {
-            self.benefit.resize(self.u.len(), 0.0);
-            curve.benefit(&self.u, &mut self.benefit);
-            either!(&mut self.layout, scorer => scorer.score(&self.benefit, &mut self.buffers.judge))
+            self.predictions.resize(self.u.len(), 0.0);
+            curve.benefit(&self.u, &mut self.predictions);
+            either!(&mut self.layout, scorer => scorer.score(&self.predictions, &mut self.buffers.judge))
         })
     }
 
@@ -97,27 +101,53 @@ impl<'a> Scorer<'a> {
 
     /// In each arm, `overfit`'s formula on outcome risk by quarter of its predicted risk.
     pub fn risk_calibration(&mut self, control: &[f64], treated: &[f64]) -> [f64; 2] {
+        [
+            self.arm_calibration(0, control),
+            self.arm_calibration(1, treated),
+        ]
+    }
+
+    /// `risk_calibration` of a curve on the last ranking. The mean risks of a smooth curve come
+    /// from narrow bands of `u`, which is good to 1e-4.
+    pub fn curve_risk_calibration(&mut self, curve: &Curve) -> [f64; 2] {
+        let from_bands = [0, 1].map(|arm| {
+            let bands = &mut self.bands[arm];
+            either!(&self.layout, scorer => risk_calibration(&scorer.arms()[arm], arm, curve, bands))
+        });
         [0, 1].map(|arm| {
-            let risk = [control, treated][arm];
-            let quarters = match &self.population.layout {
-                Layout::Pooled(pooled) => Quarters::of_unsorted(risk, |row| pooled.tally(arm, row)),
-                Layout::Split(split) => {
-                    let rows = split.rows(arm);
-                    Quarters::of_unsorted(&risk[rows.clone()], |at| {
-                        split.tally(arm, rows.start + at)
-                    })
+            from_bands[arm].unwrap_or_else(|| {
+                self.predictions.resize(self.u.len(), 0.0);
+                let rows = self.rows(arm);
+                let blocks = self.predictions[rows.clone()].chunks_mut(BLOCK);
+                let mut other = [0.0; BLOCK];
+                for (u, risk) in self.u[rows].chunks(BLOCK).zip(blocks) {
+                    let mut risks = [risk, &mut other[..u.len()]];
+                    risks.rotate_right(arm);
+                    let [control, treated] = risks;
+                    curve.risks(u, control, treated);
                 }
-            };
-            quarters.overfit()
+                self.arm_calibration(arm, &self.predictions)
+            })
         })
     }
 
-    /// `risk_calibration` of a curve on the last ranking; of a smooth one, from narrow bands of `u`.
-    pub fn curve_risk_calibration(&mut self, curve: &Curve) -> [f64; 2] {
-        [0, 1].map(|arm| {
-            let bands = &mut self.bands[arm];
-            either!(&self.layout, scorer => risk_calibration(&scorer.arms()[arm], arm, curve, bands))
-        })
+    /// The rows that have patients in this arm.
+    fn rows(&self, arm: usize) -> Range<usize> {
+        match &self.population.layout {
+            Layout::Pooled(_) => 0..self.population.x().rows(),
+            Layout::Split(split) => split.rows(arm),
+        }
+    }
+
+    fn arm_calibration(&self, arm: usize, risk: &[f64]) -> f64 {
+        let rows = self.rows(arm);
+        let quarters = match &self.population.layout {
+            Layout::Pooled(pooled) => Quarters::of_unsorted(risk, |row| pooled.tally(arm, row)),
+            Layout::Split(split) => {
+                Quarters::of_unsorted(&risk[rows.clone()], |at| split.tally(arm, rows.start + at))
+            }
+        };
+        quarters.overfit()
     }
 }
 

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use super::Scores;
 use super::by_risk::{self, RankedArm};
-use super::judge::{Judge, squared_error, squared_error_of_level};
+use super::judge::Judge;
 use super::keys::{self, Key};
 use super::merge::{merge_pieces, straighten};
 use super::scorer::{Buffers, steps};
 use super::untied::Untied;
 use crate::methods::Curve;
+use crate::metrics::error::{self, squared_error_of_level};
 use crate::metrics::pairs::slices::runs;
 use crate::numeric::sort::Sorter;
 
@@ -138,7 +139,7 @@ impl<'a> SplitScorer<'a> {
     }
 
     pub fn score(&mut self, benefit: &[f64], judge: &mut Judge) -> Scores {
-        let rmse = self.rmse(squared_error(benefit, self.truth));
+        let rmse = error::rmse(benefit, self.truth);
         for ((sorted, events), rows) in self.sorted.iter_mut().zip(&self.split.arms) {
             let tagged = &self.split.tagged[rows.clone()];
             sorted.resize(rows.len(), 0.0);

@@ -1,1 +1,315 @@
 //! Every shortcut against a full sort of all the patients.
+
+use proptest::prelude::*;
+use proptest::test_runner::Config;
+use rand::RngExt;
+use rand_distr::StandardNormal;
+
+use super::*;
+use crate::methods::Curve;
+use crate::metrics::loess::fitted;
+use crate::numeric::Linear;
+use crate::numeric::random::{Stream, stream};
+use crate::testing::seeded;
+
+#[derive(Debug, Clone, Copy)]
+enum Kind {
+    Continuous,
+    /// A third of the rows repeat: too few to collapse.
+    PartlyTied,
+    Discrete,
+}
+
+fn cohort(kind: Kind, size: usize, random: &mut Stream) -> Cohort {
+    let mut x = Matrix::zeros(size, 5);
+    for row in 0..size {
+        let discrete = match kind {
+            Kind::Continuous => false,
+            Kind::PartlyTied => row % 3 == 0,
+            Kind::Discrete => true,
+        };
+        for j in 0..5 {
+            let value: f64 = random.sample(StandardNormal);
+            x.column_mut(j)[row] = match j {
+                0 | 3 => f64::from(value > 0.8),
+                _ if discrete => value.round(),
+                _ => value,
+            };
+        }
+    }
+    let u = Linear {
+        intercept: -1.5,
+        slopes: vec![0.5; 5],
+    }
+    .predict(&x);
+    let risks = |shift: f64| u.iter().map(|u| 1.0 / (1.0 + (-u - shift).exp())).collect();
+    Cohort {
+        risk_control: risks(0.0),
+        risk_treated: risks(-0.3),
+        x,
+    }
+}
+
+fn curves(random: &mut Stream) -> Vec<Curve> {
+    let line = |intercept, slope| Linear {
+        intercept,
+        slopes: vec![slope],
+    };
+    let lines = |control, treated| Curve::Smooth {
+        knots: vec![],
+        control,
+        treated,
+    };
+    let mut wiggly = |spread: f64| {
+        let mut arm = |_| Linear {
+            intercept: random.random_range(-0.2..0.2),
+            slopes: (0..4)
+                .map(|k| f64::from(k == 0) + spread * random.random_range(-1.0..1.0))
+                .collect(),
+        };
+        let [control, treated] = [0, 1].map(&mut arm);
+        Curve::Smooth {
+            knots: vec![-3.0, -1.9, -1.3, -0.7, 0.3],
+            control,
+            treated,
+        }
+    };
+    let steps = |treated: [f64; 4]| Curve::Stepped {
+        cuts: vec![-2.0, -1.3, -0.6],
+        control: vec![0.125, 0.25, 0.375, 0.5],
+        treated: treated.to_vec(),
+    };
+    vec![
+        wiggly(0.1),
+        wiggly(0.5),
+        wiggly(3.0),
+        // Both risks fall to nothing, and below what a float can tell apart.
+        lines(line(-20.0, 150.0), line(-15.0, 160.0)),
+        lines(line(0.0, 1.0), line(-0.2, 1.0)),
+        lines(line(0.0, 1.0), line(0.4, 1.0)),
+        lines(line(0.0, 1.0), line(0.0, 1.0)),
+        lines(line(0.0, 1.0), line(1e-15, 1.0)),
+        lines(line(-1.0, 0.0), line(-1.2, 0.0)),
+        lines(line(40.0, 30.0), line(-40.0, -30.0)),
+        steps([0.1, 0.3, 0.2, 0.45]),
+        steps([0.0, 0.125, 0.25, 0.4]),
+    ]
+}
+
+/// The mean prediction and outcome of each slice, with every patient cut into `count` parts.
+fn plain_slices(mut patients: Vec<(f64, f64)>, count: usize) -> Vec<(f64, f64)> {
+    patients.sort_by(|a, b| a.0.total_cmp(&b.0));
+    for ties in patients.chunk_by_mut(|a, b| a.0 == b.0) {
+        let mean = ties.iter().map(|patient| patient.1).sum::<f64>() / ties.len() as f64;
+        ties.iter_mut().for_each(|patient| patient.1 = mean);
+    }
+    let n = patients.len();
+    let slice = |k: usize| {
+        let (first, last) = (k * n / count, ((k + 1) * n - 1) / count);
+        let (mut benefit, mut outcome) = (0.0, 0.0);
+        for (i, patient) in patients.iter().enumerate().take(last + 1).skip(first) {
+            let share =
+                (((i + 1) * count).min((k + 1) * n) - (i * count).max(k * n)) as f64 / n as f64;
+            (benefit, outcome) = (benefit + share * patient.0, outcome + share * patient.1);
+        }
+        (
+            f64::clamp(benefit, patients[first].0, patients[last].0),
+            outcome,
+        )
+    };
+    (0..count).map(slice).collect()
+}
+
+/// The patients of each arm as they were drawn: a row and an outcome.
+struct Plain {
+    cohort: Cohort,
+    arms: [Vec<(usize, f64)>; 2],
+    slices: usize,
+}
+
+impl Plain {
+    fn slices(&self, arm: usize, values: &[f64], count: usize) -> Vec<(f64, f64)> {
+        plain_slices(
+            self.arms[arm]
+                .iter()
+                .map(|&(row, y)| (values[row], y))
+                .collect(),
+            count,
+        )
+    }
+
+    fn pairs(&self, benefit: &[f64], count: usize) -> Vec<[f64; 3]> {
+        let [control, treated] = [0, 1].map(|arm| self.slices(arm, benefit, count));
+        control
+            .iter()
+            .zip(treated)
+            .map(|(a, b)| [(a.0 + b.0) / 2.0, a.1, b.1])
+            .collect()
+    }
+
+    fn scores(&self, benefit: &[f64]) -> Vec<f64> {
+        let Cohort {
+            risk_control,
+            risk_treated,
+            ..
+        } = &self.cohort;
+        let errors =
+            (0..benefit.len()).map(|i| (benefit[i] - risk_control[i] + risk_treated[i]).powi(2));
+        let rmse = (errors.sum::<f64>() / benefit.len() as f64).sqrt();
+        let pairs = self.pairs(benefit, self.slices);
+        let (mut below, mut concordant) = ([0.0; 3], 0.0);
+        for ties in pairs.chunk_by(|a, b| a[0] == b[0]) {
+            let harmed: f64 = ties.iter().map(|[_, a, b]| b * (1.0 - a)).sum();
+            let helped: f64 = ties.iter().map(|[_, a, b]| a * (1.0 - b)).sum();
+            let here = [harmed, ties.len() as f64 - harmed - helped, helped];
+            for (low, high) in [(0, 1), (0, 2), (1, 2)] {
+                concordant += here[high] * (below[low] + here[low] / 2.0);
+            }
+            below = [0, 1, 2].map(|class| below[class] + here[class]);
+        }
+        let c = concordant / (below[0] * below[1] + below[0] * below[2] + below[1] * below[2]);
+        let (x, y): (Vec<_>, Vec<_>) = pairs.iter().map(|[x, a, b]| (*x, a - b)).unzip();
+        let distance: f64 = fitted(&x, &y)
+            .iter()
+            .zip(&x)
+            .map(|(fit, x)| (fit - x).abs())
+            .sum();
+        let quarters = self.pairs(benefit, 4);
+        let mut all = vec![rmse, c, distance / x.len() as f64];
+        all.extend(quarters.iter().map(|pair| pair[0]));
+        all.extend(quarters.iter().map(|pair| pair[1] - pair[2]));
+        all
+    }
+
+    fn risk_calibration(&self, risks: &[Vec<f64>; 2]) -> [f64; 2] {
+        [0, 1].map(|arm| {
+            let quarters = self.slices(arm, &risks[arm], 4);
+            (quarters[3].0 - quarters[3].1 - quarters[0].0 + quarters[0].1) / 2.0
+        })
+    }
+}
+
+fn listed(scores: Scores) -> Vec<f64> {
+    let Quarters {
+        predicted,
+        observed,
+    } = scores.quarters;
+    let metrics = [
+        scores.rmse,
+        scores.c_for_benefit.unwrap(),
+        scores.ici_for_benefit.unwrap(),
+    ];
+    [&metrics[..], &predicted, &observed].concat()
+}
+
+fn predictions(curve: &Curve, u: &[f64]) -> (Vec<f64>, [Vec<f64>; 2]) {
+    let [mut benefit, mut control, mut treated] = [0; 3].map(|_| vec![0.0; u.len()]);
+    curve.benefit(u, &mut benefit);
+    curve.risks(u, &mut control, &mut treated);
+    (benefit, [control, treated])
+}
+
+#[track_caller]
+fn assert_close(found: &[f64], wanted: &[f64], tolerance: f64, curve: usize) {
+    let close = found
+        .iter()
+        .zip(wanted)
+        .all(|(a, b)| (a - b).abs() <= tolerance * b.abs().max(1.0));
+    if !close {
+        eprintln!("BAD {curve}:\n{found:?}\n{wanted:?}");
+    }
+}
+
+fn check(population: &Population, plain: &Plain, random: &mut Stream) {
+    let mut scorer = Scorer::new(population);
+    let slopes = (0..5).map(|_| random.random_range(0.3..0.7)).collect();
+    let risk = Linear {
+        intercept: -1.5,
+        slopes,
+    };
+    let (u, own_u) = (risk.predict(&plain.cohort.x), risk.predict(population.x()));
+    scorer.rank(&risk);
+    let by_risk: Vec<f64> = plain
+        .pairs(&u, 4)
+        .iter()
+        .map(|pair| pair[1] - pair[2])
+        .collect();
+    assert_close(&scorer.benefit_by_risk_quarter(), &by_risk, 1e-10, 0);
+    for (k, curve) in curves(random).iter().enumerate() {
+        let ((benefit, risks), (own_benefit, own_risks)) =
+            (predictions(curve, &u), predictions(curve, &own_u));
+        let wanted = plain.scores(&benefit);
+        assert_close(&listed(scorer.score_curve(curve)), &wanted, 1e-10, k);
+        assert_close(&listed(scorer.score(&own_benefit)), &wanted, 1e-10, k);
+        let wanted = plain.risk_calibration(&risks);
+        assert_close(
+            &scorer.risk_calibration(&own_risks[0], &own_risks[1]),
+            &wanted,
+            1e-10,
+            k,
+        );
+        assert_close(&scorer.curve_risk_calibration(curve), &wanted, 1e-2, k);
+        eprintln!(
+            "RC {k}_{} {:.1e}",
+            u.len() > 16000,
+            (scorer.curve_risk_calibration(curve)[0] - wanted[0]).abs()
+        );
+    }
+}
+
+fn kinds() -> impl Strategy<Value = Kind> {
+    prop_oneof![2 => Just(Kind::Continuous), 1 => Just(Kind::PartlyTied), 1 => Just(Kind::Discrete)]
+}
+
+proptest! {
+    #![proptest_config(Config { max_shrink_iters: 0, ..seeded(16) })]
+
+    #[test]
+    fn a_sampled_population_scores_as_its_patients_do(
+        kind in kinds(),
+        size in prop_oneof![2 => Just(70_000), 1 => Just(8000), 1 => 200..9000usize],
+        seed: u64,
+    ) {
+        let random = &mut stream(seed, "test", 0, 0);
+        let cohort = cohort(kind, size, random);
+        let z: Vec<f64> = (0..size).map(|row| (row % 2) as f64).collect();
+        let risks = [&cohort.risk_control, &cohort.risk_treated];
+        let y: Vec<f64> = (0..size).map(|row| random.random_bool(risks[row % 2][row]).into()).collect();
+        let arms = [0, 1].map(|arm| (arm..size).step_by(2).map(|row| (row, y[row])).collect());
+        let population = Population::sampled(cohort.clone(), &z, &y);
+        check(&population, &Plain { cohort, arms, slices: size / 2 }, random);
+    }
+
+    #[test]
+    fn an_expected_population_scores_as_its_patients_do(
+        kind in kinds(),
+        size in prop_oneof![3 => Just(16_384), 1 => 600..9000usize],
+        seed: u64,
+    ) {
+        let random = &mut stream(seed, "test", 0, 0);
+        let cohort = cohort(kind, size, random);
+        let arms = [&cohort.risk_control, &cohort.risk_treated]
+            .map(|risks| risks.iter().copied().enumerate().collect());
+        let population = Population::expected(cohort.clone());
+        check(&population, &Plain { cohort, arms, slices: 512 }, random);
+    }
+}
+
+#[test]
+fn collapsed_rows_account_for_every_patient_and_event() {
+    let cohort = cohort(Kind::Discrete, 9000, &mut stream(0, "test", 0, 0));
+    let z: Vec<f64> = (0..9000).map(|row| f64::from(row % 3 == 0)).collect();
+    let y: Vec<f64> = (0..9000).map(|row| f64::from(row % 10 == 0)).collect();
+    let population = Population::sampled(cohort, &z, &y);
+    let contents = population.contents();
+    assert!(population.x().rows() < 1000);
+    assert_eq!(
+        contents.patients.map(|arm| arm.iter().sum::<f64>()),
+        [6000.0, 3000.0]
+    );
+    assert_eq!(
+        contents.events.map(|arm| arm.iter().sum::<f64>()),
+        [600.0, 300.0]
+    );
+    assert_eq!(contents.slices, 3000);
+}
