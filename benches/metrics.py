@@ -3,9 +3,9 @@
 import tempfile
 from pathlib import Path
 
-import harness
 import numpy as np
 
+import harness
 from htekit import metrics
 
 PATIENTS = 500_000

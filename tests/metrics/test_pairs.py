@@ -180,3 +180,10 @@ def test_bad_input_is_named(change, message):
 def test_there_are_no_more_slices_than_patients():
     with pytest.raises(InputError, match="count is 3; give a whole number from 1 to 2"):
         metrics.slices([0.1, 0.2], outcome=[0, 1], count=3)
+
+
+def test_an_ici_that_no_calibration_could_give_is_none(plain_numpy):
+    benefit, data = trial(1000)
+    benefit[100:] *= 1e-9
+    assert plain_numpy.ici_for_benefit(plain_numpy.match(benefit, *data.values())) > 100
+    assert metrics.ici_for_benefit(benefit, **data) is None

@@ -10,10 +10,19 @@ const FEWEST_PAIRS: usize = 8;
 
 /// The mean distance between `x` and the loess of `y`.
 pub fn ici(points: &Points, workers: &Workers) -> Result<Option<f64>> {
+    Ok(smooth(points, workers)?.map(|(_, ici)| ici))
+}
+
+fn smooth(points: &Points, workers: &Workers) -> Result<Option<(Loess, f64)>> {
     if points.count() < FEWEST_PAIRS {
         return Ok(None);
     }
-    Ok(Some(Loess::fit(points, workers)?.mean_distance(points)))
+    let loess = Loess::fit(points, workers)?;
+    let ici = loess.mean_distance(points);
+    // Where most predictions all but tie, the slope among them throws the curve far off between the
+    // others. Observed benefit lies within 1 of 0, so no calibration can be as poor as this.
+    let impossible = 1.0 + points.x[0].abs().max(points.x[points.x.len() - 1].abs());
+    Ok((ici <= impossible * (1.0 + 1e-9)).then_some((loess, ici)))
 }
 
 /// Gathers ranked pairs as the points to smooth.
@@ -58,16 +67,15 @@ impl Calibration {
     /// The ICI, and the median and the 90th percentile of the distances whose mean it is.
     pub fn summary(&self, workers: &Workers) -> Result<Option<[f64; 3]>> {
         let points = self.points();
-        if points.count() < FEWEST_PAIRS {
+        let Some((loess, ici)) = smooth(&points, workers)? else {
             return Ok(None);
-        }
-        let loess = Loess::fit(&points, workers)?;
+        };
         let mut distances = Vec::with_capacity(points.count());
         for (row, (fitted, x)) in loess.at(points.x).iter().zip(points.x).enumerate() {
             distances.resize(points.before(row + 1), (fitted - x).abs());
         }
         let [e50, e90] = [0.5, 0.9].map(|probability| select(&mut distances, probability));
-        Ok(Some([loess.mean_distance(&points), e50, e90]))
+        Ok(Some([ici, e50, e90]))
     }
 }
 

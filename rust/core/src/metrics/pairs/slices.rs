@@ -59,26 +59,21 @@ pub fn slices(
             left %= patients;
             return Some(Run { size, ..run });
         }
-        let lowest = run.benefit;
-        let (mut benefit, mut outcome, mut wanted) = (0.0, 0.0, patients);
-        loop {
-            let taken = left.min(wanted);
-            let share = taken as i64 as f64 * per_unit;
-            benefit += share * run.benefit;
-            outcome += share * run.outcome;
-            (left, wanted) = (left - taken, wanted - taken);
-            if wanted == 0 {
-                // Rounding must not put slices out of order, nor a share of events above 1.
-                let benefit = benefit.max(lowest).min(run.benefit);
-                return Some(Run {
-                    benefit,
-                    outcome: outcome.min(1.0),
-                    size: 1,
-                });
-            }
+        // Sums of differences from the first run keep a constant exact, and close values in order.
+        let first = run;
+        let (mut benefit, mut outcome, mut wanted) = (0.0, 0.0, patients - left);
+        while wanted > 0 {
             run = runs.next()?;
-            left = run.size * count;
+            let taken = wanted.min(run.size * count);
+            benefit += taken as i64 as f64 * (run.benefit - first.benefit);
+            outcome += taken as i64 as f64 * (run.outcome - first.outcome);
+            (left, wanted) = (run.size * count - taken, wanted - taken);
         }
+        Some(Run {
+            benefit: first.benefit + benefit * per_unit,
+            outcome: first.outcome + outcome * per_unit,
+            size: 1,
+        })
     })
 }
 

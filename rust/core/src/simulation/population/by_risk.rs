@@ -123,7 +123,7 @@ impl Bands {
 }
 
 /// `overfit`'s formula on outcome risk, by quarter of the curve's risk for this arm. `None` where
-/// an extreme quarter of risk is not that of `u`: its edges would then cut through bands.
+/// bands are too coarse: the curve is steep, or its extreme quarters are not those of `u`.
 pub fn risk_calibration(
     ranked: &impl RankedArm,
     arm: usize,
@@ -148,7 +148,10 @@ pub fn risk_calibration(
             let top = lower.iter().copied().fold(0.0, f64::max);
             higher.iter().all(|&risk| risk > top)
         };
-        if !bands.quarter_edges.iter().all(parts) {
+        let steep = risks[arm]
+            .windows(2)
+            .any(|pair| (pair[1] - pair[0]).abs() > 0.1);
+        if steep || !bands.quarter_edges.iter().all(parts) {
             return None;
         }
         ranking(&risks[arm], &bands.tallies)

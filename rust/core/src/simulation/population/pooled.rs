@@ -104,6 +104,7 @@ pub struct PooledScorer<'a> {
     sorted: Vec<f64>,
     order: Vec<u32>,
     keys: [Vec<Key>; 2],
+    /// The mean benefit of each slice, and its events in each arm.
     slices: Vec<(f64, [f64; 2])>,
 }
 
@@ -157,7 +158,9 @@ impl<'a> PooledScorer<'a> {
             for (benefit, rows) in sorted.chunks(length).zip(order.chunks(length)) {
                 let events = rows.iter().map(|&row| pooled.events[row as usize]);
                 let events = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
-                self.slices.push((benefit.iter().sum(), events));
+                let excess: f64 = benefit.iter().map(|value| value - benefit[0]).sum();
+                self.slices
+                    .push((benefit[0] + excess / length as f64, events));
             }
             return self.score_slices(length, rmse, judge);
         }
@@ -206,7 +209,7 @@ impl<'a> PooledScorer<'a> {
         let share = (length as f64).recip();
         let runs = |arm: usize| {
             self.slices.iter().map(move |(benefit, events)| Run {
-                benefit: benefit * share,
+                benefit: *benefit,
                 outcome: events[arm] * share,
                 size: 1,
             })
@@ -228,7 +231,7 @@ fn running_totals<T: Copy + Default + std::ops::Add<Output = T>>(
     }));
 }
 
-/// Sums benefit and events in each slice of the `merged` keys. A slice takes a stretch of each
+/// The mean benefit and the events in each slice of the `merged` keys. A slice takes a stretch of each
 /// piece, whose events the running totals give. False where ties cross from one slice to the next.
 #[simd]
 fn cut<S: Simd>(
@@ -245,11 +248,11 @@ fn cut<S: Simd>(
         if k > 0 && keys::at_most(slice[0], merged[k * length - 1]) {
             return false;
         }
-        let mut sum = Lanes::splat(simd, 0.0);
+        let (lowest, mut excess) = (keys::benefit(slice[0]), Lanes::splat(simd, 0.0));
         for keys in slice.as_chunks::<LANES>().0 {
-            sum += keys::benefits(Keys::load_array_ref(simd, keys));
+            excess += keys::benefits(Keys::load_array_ref(simd, keys)) - lowest;
         }
-        slices.push((sum.reduce_sum(), [0.0; 2]));
+        slices.push((lowest + excess.reduce_sum() / length as f64, [0.0; 2]));
     }
     for Piece { rows, falling } in pieces {
         let (keys, mut start) = (&keys[rows.clone()], 0);

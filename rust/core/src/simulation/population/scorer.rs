@@ -108,7 +108,7 @@ impl<'a> Scorer<'a> {
     }
 
     /// `risk_calibration` of a curve on the last ranking. The mean risks of a smooth curve come
-    /// from narrow bands of `u`, which is good to 1e-4.
+    /// from narrow bands of `u`, which is good to about 1e-4.
     pub fn curve_risk_calibration(&mut self, curve: &Curve) -> [f64; 2] {
         let from_bands = [0, 1].map(|arm| {
             let bands = &mut self.bands[arm];

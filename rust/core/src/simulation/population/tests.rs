@@ -12,6 +12,8 @@ use crate::numeric::Linear;
 use crate::numeric::random::{Stream, stream};
 use crate::testing::seeded;
 
+const UNDEFINED: f64 = -1.0;
+
 #[derive(Debug, Clone, Copy)]
 enum Kind {
     Continuous,
@@ -96,7 +98,7 @@ fn curves(random: &mut Stream) -> Vec<Curve> {
     ]
 }
 
-/// The mean prediction and outcome of each slice, with every patient cut into `count` parts.
+/// The mean prediction and outcome of each slice.
 fn plain_slices(mut patients: Vec<(f64, f64)>, count: usize) -> Vec<(f64, f64)> {
     patients.sort_by(|a, b| a.0.total_cmp(&b.0));
     for ties in patients.chunk_by_mut(|a, b| a.0 == b.0) {
@@ -110,12 +112,12 @@ fn plain_slices(mut patients: Vec<(f64, f64)>, count: usize) -> Vec<(f64, f64)> 
         for (i, patient) in patients.iter().enumerate().take(last + 1).skip(first) {
             let share =
                 (((i + 1) * count).min((k + 1) * n) - (i * count).max(k * n)) as f64 / n as f64;
-            (benefit, outcome) = (benefit + share * patient.0, outcome + share * patient.1);
+            (benefit, outcome) = (
+                benefit + share * (patient.0 - patients[first].0),
+                outcome + share * patient.1,
+            );
         }
-        (
-            f64::clamp(benefit, patients[first].0, patients[last].0),
-            outcome,
-        )
+        (patients[first].0 + benefit, outcome)
     };
     (0..count).map(slice).collect()
 }
@@ -175,7 +177,9 @@ impl Plain {
             .map(|(fit, x)| (fit - x).abs())
             .sum();
         let quarters = self.pairs(benefit, 4);
-        let mut all = vec![rmse, c, distance / x.len() as f64];
+        let possible = |ici: &f64| x.iter().any(|x| *ici < 1.0 + x.abs());
+        let ici = Some(distance / x.len() as f64).filter(possible);
+        let mut all = vec![rmse, c, ici.unwrap_or(UNDEFINED)];
         all.extend(quarters.iter().map(|pair| pair[0]));
         all.extend(quarters.iter().map(|pair| pair[1] - pair[2]));
         all
@@ -197,7 +201,7 @@ fn listed(scores: Scores) -> Vec<f64> {
     let metrics = [
         scores.rmse,
         scores.c_for_benefit.unwrap(),
-        scores.ici_for_benefit.unwrap(),
+        scores.ici_for_benefit.unwrap_or(UNDEFINED),
     ];
     [&metrics[..], &predicted, &observed].concat()
 }
@@ -214,10 +218,8 @@ fn assert_close(found: &[f64], wanted: &[f64], tolerance: f64, curve: usize) {
     let close = found
         .iter()
         .zip(wanted)
-        .all(|(a, b)| (a - b).abs() <= tolerance * b.abs().max(1.0));
-    if !close {
-        eprintln!("BAD {curve}:\n{found:?}\n{wanted:?}");
-    }
+        .all(|(a, b)| (a - b).abs() <= tolerance);
+    assert!(close, "curve {curve}:\n{found:?}\n{wanted:?}");
 }
 
 fn check(population: &Population, plain: &Plain, random: &mut Stream) {
@@ -248,12 +250,7 @@ fn check(population: &Population, plain: &Plain, random: &mut Stream) {
             1e-10,
             k,
         );
-        assert_close(&scorer.curve_risk_calibration(curve), &wanted, 1e-2, k);
-        eprintln!(
-            "RC {k}_{} {:.1e}",
-            u.len() > 16000,
-            (scorer.curve_risk_calibration(curve)[0] - wanted[0]).abs()
-        );
+        assert_close(&scorer.curve_risk_calibration(curve), &wanted, 3e-4, k);
     }
 }
 
