@@ -1,11 +1,12 @@
 """c-for-benefit, the ICI and loess against their peers, on one core: python benches/metrics.py"""
 
+import harness  # isort: skip
+
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-import harness
 from htekit import metrics
 
 PATIENTS = 500_000
