@@ -1,14 +1,16 @@
 //! Effect models: one logistic model with the covariates, the treatment and their products.
 
 mod likelihood;
+mod penalized;
 
 use serde::Deserialize;
 
 use self::likelihood::Likelihood;
+use self::penalized::Penalized;
+use crate::Result;
 use crate::glm::logistic::Status;
 use crate::numeric::Workers;
 use crate::trial::Trial;
-use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(tag = "fit", rename_all = "snake_case")]
@@ -54,12 +56,14 @@ pub struct EffectFit {
 /// Fits effect models to one trial, and keeps what they share.
 pub struct EffectFitter<'a> {
     likelihood: Likelihood<'a>,
+    penalized: Penalized<'a>,
 }
 
 impl<'a> EffectFitter<'a> {
-    pub fn new(trial: &'a Trial, weights: Option<&'a [f64]>, _seed: u64) -> Self {
+    pub fn new(trial: &'a Trial, weights: Option<&'a [f64]>, seed: u64) -> Self {
         Self {
             likelihood: Likelihood::new(trial, weights),
+            penalized: Penalized::new(trial, weights, seed),
         }
     }
 
@@ -69,9 +73,14 @@ impl<'a> EffectFitter<'a> {
                 self.likelihood.with_products(products.as_deref(), workers)
             }
             EffectMethod::Backward => self.likelihood.backward(workers),
-            EffectMethod::Penalized { .. } => {
-                Err(Error::input("Penalised fits are not built yet."))
-            }
+            &EffectMethod::Penalized {
+                alpha,
+                one_se,
+                folds,
+                unpenalized,
+            } => self
+                .penalized
+                .fit(alpha, one_se, folds, unpenalized, workers),
         }
     }
 }

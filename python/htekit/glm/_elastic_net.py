@@ -1,0 +1,211 @@
+"""Penalised logistic regression, with the penalty chosen by cross-validation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from htekit import _core
+from htekit._arguments import (
+    choice,
+    real_number,
+    require_memory,
+    seed_value,
+    thread_count,
+    whole_number,
+)
+from htekit._arrays import (
+    Floats,
+    Values,
+    binary,
+    floats,
+    require_finite,
+    require_same_length,
+    vector,
+)
+from htekit.errors import InputError, unknown_name
+from htekit.glm._logistic import _by_column, _frame_names, _frequencies, _matrix
+
+MAX_COLUMNS = 100_000
+MAX_FOLDS = 1_000
+MAX_PENALTIES = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class ElasticNetCV:
+    """An elastic-net path, from the largest penalty down, and its cross-validation.
+
+    `coef` has a row for each of `lambdas`: the intercept, then the raw columns' coefficients.
+    `deviance` is the mean over held-out patients, and `deviance_se` its standard error. `folds` is
+    each patient's fold, counted from 0.
+    """
+
+    alpha: float
+    lambdas: Floats = field(repr=False)
+    coef: Floats = field(repr=False)
+    deviance: Floats = field(repr=False)
+    deviance_se: Floats = field(repr=False)
+    folds: NDArray[np.uint32] = field(repr=False)
+    index_min: int
+    index_1se: int
+    _names: list[str] | None = field(repr=False)
+
+    @property
+    def lambda_min(self) -> float:
+        """The penalty with the least deviance."""
+        return float(self.lambdas[self.index_min])
+
+    @property
+    def lambda_1se(self) -> float:
+        """The largest penalty whose deviance is within one standard error of the least."""
+        return float(self.lambdas[self.index_1se])
+
+    @property
+    def coef_min(self) -> Floats:
+        """The coefficients at `lambda_min`, with the intercept first."""
+        return self.coef[self.index_min, :]
+
+    @property
+    def coef_1se(self) -> Floats:
+        """The coefficients at `lambda_1se`, with the intercept first."""
+        return self.coef[self.index_1se, :]
+
+    def predict(self, x: Values, *, rule: str = "min") -> Floats:
+        """Each row's probability of the event, by the rule "min" or "1se".
+
+        If the fit was to a frame, a frame's columns are taken by name.
+        """
+        coef = self.coef_min if choice("rule", rule, ("min", "1se")) == "min" else self.coef_1se
+        matrix = _new_rows(x, self._names, len(coef) - 1)
+        return _core.logistic.predict(matrix, coef[0], coef[1:].tolist(), None)
+
+
+def elastic_net_cv(
+    x: Values,
+    y: Values,
+    *,
+    alpha: float = 1.0,
+    folds: int | Values = 10,
+    lambdas: Values | None = None,
+    penalty_factors: Values | None = None,
+    weights: Values | None = None,
+    arms: Values | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> ElasticNetCV:
+    """Regress the outcomes `y`, each 0 or 1, on the columns of `x` along a path of penalties.
+
+    Args:
+        x: A row for each patient: an array, a Polars or pandas frame, or lists. Columns are
+            standardised for the penalty, and an unpenalised intercept is added.
+        y: 1 or true for the event.
+        alpha: From 0 for ridge to 1 for the lasso.
+        folds: How many folds to draw, or a number for each patient that names their fold.
+        lambdas: The penalties; by default up to 100, down from the least that zeroes every term,
+            and more where the least deviance lies beyond those.
+        penalty_factors: How heavily each column is penalised; 0 leaves it unpenalised.
+        weights: How many patients each row stands for; 0 leaves it out. A row is never split
+            between folds.
+        arms: 0 or 1 for each patient. Drawn folds balance these, and products with them cost less.
+        seed: The same seed draws the same folds, whatever the order of the rows.
+        threads: At most this many; by default one for each core. Results do not depend on it.
+    """
+    matrix, y = _matrix(x), binary("y", y)
+    weights = None if weights is None else _frequencies(weights)
+    arms = None if arms is None else binary("arms", arms)
+    fold_ids = None if np.isscalar(folds) or folds is None else _fold_ids(folds)
+    require_same_length(x=matrix, y=y, weights=weights, arms=arms, folds=fold_ids)
+    count = folds if fold_ids is None else fold_ids.max() + 1
+    count = whole_number("The number of folds", count, low=2, high=MAX_FOLDS)
+    alpha = real_number("alpha", alpha, low=0, high=1)
+    penalties = None if lambdas is None else _penalties(lambdas)
+    _require_room(*matrix.shape, folds=count, penalties=len(penalties) if penalties else 200)
+    require_finite("x", matrix)
+    curve = _core.elastic_net.cross_validate(
+        _by_column(matrix),
+        y,
+        alpha=alpha,
+        folds=count if fold_ids is None else fold_ids,
+        lambdas=penalties,
+        factors=_factors(penalty_factors, matrix.shape[1]),
+        weights=weights,
+        arms=arms,
+        seed=seed_value(seed),
+        threads=thread_count(threads),
+    )
+    return ElasticNetCV(
+        alpha=alpha,
+        lambdas=curve["lambdas"],
+        coef=curve["coef"].T,
+        deviance=curve["deviance"],
+        deviance_se=curve["se"],
+        folds=curve["folds"],
+        index_min=curve["choice"][0],
+        index_1se=curve["choice"][1],
+        _names=_frame_names(x),
+    )
+
+
+def _fold_ids(folds: Values) -> NDArray[np.uint32]:
+    return np.unique(vector("folds", folds), return_inverse=True)[1].astype(np.uint32)
+
+
+def _within(name: str, values: Values, low: float, high: float, *, or_zero: bool) -> Floats:
+    """Numbers that are not one for each patient."""
+    array = np.atleast_1d(floats(name, values))
+    if array.ndim != 1 or array.size == 0:
+        raise InputError(f"{name} has the shape {array.shape}; give a list of numbers.")
+    allowed = (low <= array) & (array <= high) | (array == 0) & or_zero
+    if not allowed.all():
+        first = allowed.argmin()
+        raise InputError(
+            f"{name}[{first}] is {array[first]:g}; give {'0 or ' * or_zero}a number from {low:g} "
+            f"to {high:g}."
+        )
+    return array
+
+
+def _penalties(lambdas: Values) -> list[float]:
+    rising = np.unique(_within("lambdas", lambdas, 1e-20, 1e20, or_zero=False))
+    whole_number("The number of lambdas", len(rising), low=1, high=MAX_PENALTIES)
+    return [float(penalty) for penalty in rising[::-1]]
+
+
+def _factors(penalty_factors: Values | None, columns: int) -> list[float]:
+    if penalty_factors is None:
+        return [1.0] * columns
+    factors = _within("penalty_factors", penalty_factors, 1e-9, 1e9, or_zero=True)
+    if len(factors) != columns:
+        raise InputError(
+            f"penalty_factors has {len(factors):,} values; give one for each of {columns:,} columns."
+        )
+    return [float(factor) for factor in factors]
+
+
+def _require_room(rows: int, columns: int, *, folds: int, penalties: int) -> None:
+    whole_number("The number of columns of x", columns, low=1, high=MAX_COLUMNS)
+    # The rows are held by column, standardised, and by fold; each fit keeps its weights, its
+    # solutions and, within a fixed budget, its Hessian and factor.
+    data = 3 * rows * columns + 32 * folds * columns + rows * (folds + 20)
+    hessians = min(2 * (folds + 1) * (columns + 32) ** 2, 60_000_000)
+    size = 8 * (data + 2 * (folds + 2) * penalties * columns + hessians)
+    require_memory("This cross-validation", size, remedy="Use fewer rows, columns or folds.")
+
+
+def _new_rows(x: Values, names: list[str] | None, columns: int) -> Floats:
+    given = _frame_names(x)
+    if names is not None and given is not None:
+        for name in names:
+            if name not in given:
+                raise unknown_name("column", name, given)
+        x = x[[list(x.columns)[given.index(name)] for name in names]]
+    matrix = _matrix(x)
+    require_finite("x", matrix)
+    if matrix.shape[1] != columns:
+        raise InputError(
+            f"x has the shape {matrix.shape}; give a row for each patient, with the "
+            f"{columns} columns that the model was fitted on."
+        )
+    return matrix

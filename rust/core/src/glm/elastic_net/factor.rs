@@ -1,0 +1,109 @@
+//! A Cholesky factor that gains and loses columns.
+
+use fearless_simd::prelude::*;
+
+use super::panel::Panel;
+use super::penalty::LEAST_RIDGE;
+use crate::numeric::simd::{LANES, Lanes};
+
+/// `L D L'`, where `L` has ones on its diagonal.
+pub struct Factor {
+    /// What is below the diagonal, and zeros on and above it.
+    lower: Panel,
+    /// One over `D`.
+    reciprocals: Vec<f64>,
+}
+
+impl Factor {
+    pub fn new(capacity: usize) -> Self {
+        Self {
+            lower: Panel::zeros(capacity, capacity),
+            reciprocals: Vec::with_capacity(capacity),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.reciprocals.clear();
+    }
+
+    /// Adds a last column, from its products with the others and itself. `products` is spoiled.
+    #[inline(always)]
+    pub fn push<S: Simd>(&mut self, simd: S, products: &mut [f64], square: f64) {
+        self.forward(simd, products);
+        let size = self.reciprocals.len();
+        let mut pivot = square;
+        for (j, (&value, reciprocal)) in products.iter().zip(&self.reciprocals).enumerate() {
+            self.lower.column_mut(j)[size] = value * reciprocal;
+            pivot -= value * value * reciprocal;
+        }
+        self.reciprocals.push(pivot.max(LEAST_RIDGE).recip());
+    }
+
+    /// Removes a column: what it explained of the later ones is a rank-one update of their factor.
+    #[inline(always)]
+    pub fn remove(&mut self, place: usize) {
+        let size = self.reciprocals.len();
+        let mut rest = self.lower.column(place)[..size].to_vec();
+        let mut weight = self.reciprocals[place].recip();
+        let mut updated = vec![0.0; size];
+        for j in place + 1..size {
+            let (head, pivot) = (rest[j], self.reciprocals[j].recip());
+            let reciprocal = (pivot + weight * head * head).recip();
+            let gain = weight * head * reciprocal;
+            weight *= pivot * reciprocal;
+            let below = &self.lower.column(j)[j + 1..size];
+            for ((new, rest), old) in updated.iter_mut().zip(&mut rest[j + 1..]).zip(below) {
+                *rest -= head * old;
+                *new = old + gain * *rest;
+            }
+            self.lower.column_mut(j - 1)[j..size - 1].copy_from_slice(&updated[..size - 1 - j]);
+            self.reciprocals[j - 1] = reciprocal;
+        }
+        for j in 0..place {
+            self.lower.column_mut(j).copy_within(place + 1..size, place);
+        }
+        self.reciprocals.pop();
+    }
+
+    /// Replaces `b`, which has room for whole vectors, by the `x` of `L D L' x = b`.
+    #[inline(always)]
+    pub fn solve<S: Simd>(&self, simd: S, b: &mut [f64]) {
+        self.forward(simd, b);
+        let size = self.reciprocals.len();
+        let end = size.next_multiple_of(LANES);
+        b[size..end].fill(0.0);
+        // A vector of unknowns at a time: first what the later ones give them, then one another.
+        for first in (0..size).step_by(LANES).rev() {
+            let (group, later) = b[first..end].split_at_mut(LANES);
+            for j in (first..size.min(first + LANES)).rev() {
+                let (near, far) = self.lower.column(j)[first..end].split_at(LANES);
+                let mut sum = Lanes::splat(simd, 0.0);
+                for (l, x) in far.as_chunks().0.iter().zip(later.as_chunks().0) {
+                    sum =
+                        Lanes::load_array_ref(simd, l).mul_add(Lanes::load_array_ref(simd, x), sum);
+                }
+                let own = j - first;
+                let start = group[own] * self.reciprocals[j] - sum.reduce_sum();
+                group[own] = (own + 1..LANES)
+                    .rev()
+                    .fold(start, |x, k| x - near[k] * group[k]);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn forward<S: Simd>(&self, simd: S, b: &mut [f64]) {
+        let size = self.reciprocals.len();
+        let end = size.next_multiple_of(LANES);
+        b[size..end].fill(0.0);
+        for j in 0..size {
+            let (x, first) = (-b[j], (j + 1) / LANES * LANES);
+            let column = self.lower.column(j)[first..end].as_chunks().0;
+            for (b, l) in b[first..end].as_chunks_mut().0.iter_mut().zip(column) {
+                Lanes::load_array_ref(simd, l)
+                    .mul_add(x, Lanes::load_array_ref(simd, b))
+                    .store_array(b);
+            }
+        }
+    }
+}
