@@ -5,7 +5,8 @@
 
 use super::basis::{Basis, WELL_CONDITIONED};
 use super::likelihood::{Response, evaluate, penalty_score};
-use super::newton::{MOST_HALVINGS, Totals, reach};
+use super::newton::{MOST_HALVINGS, reach};
+use super::start::Totals;
 use super::{Solution, Status, not_converged};
 use crate::Result;
 use crate::numeric::Workers;
@@ -57,7 +58,7 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
         let gain = dot(&step, &score);
         stalled = if gain < least_gain { 0 } else { stalled + 1 };
         least_gain = least_gain.min(gain);
-        let scale = (totals.weight / basis.rows() as f64).max(1.0);
+        let scale = totals.mean_weight().max(1.0);
         if gain < 1e-19 * scale || (gain < 1e-12 * scale && stalled >= 5) {
             return Ok(point.solution);
         }

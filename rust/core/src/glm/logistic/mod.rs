@@ -5,6 +5,7 @@ mod firth;
 mod likelihood;
 mod newton;
 mod separation;
+mod start;
 #[cfg(test)]
 mod tests;
 
@@ -129,10 +130,10 @@ fn solve(problem: &Problem, precision: Precision, workers: &Workers) -> Result<F
     basis.to_fit(&solution)
 }
 
-/// A start for a large problem that has none: the fit to a part of its rows saves about three passes.
+/// A start for a large problem that has none: the fit to a part of its rows saves about two passes.
 fn pilot(problem: &Problem, workers: &Workers) -> Option<Vec<f64>> {
     let rows = problem.y.len();
-    if problem.start.is_some() || rows < 2000 * problem.columns.len().max(10) {
+    if problem.start.is_some() || rows < 6000 * problem.columns.len().max(10) {
         return None;
     }
     // Runs of rows share their cache lines.

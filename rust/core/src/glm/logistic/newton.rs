@@ -7,6 +7,7 @@
 use super::basis::{Basis, WELL_CONDITIONED};
 use super::likelihood::{Likelihood, Response, evaluate, predict};
 use super::separation::{is_separated, one_column_separates};
+use super::start::Totals;
 use super::{Solution, Status, not_converged};
 use crate::Result;
 use crate::numeric::Workers;
@@ -62,11 +63,12 @@ pub fn maximize(
     if start.is_some() && !useful {
         (coef, current, factor) = begin(basis, None)?;
     }
+    let level = !(start.is_some() && useful) && basis.has_intercept() && response.offset.is_none();
 
-    let mean_weight = totals.weight / basis.rows() as f64;
+    let mean_weight = totals.mean_weight();
     let (mut exists, mut last_gain) = (false, f64::INFINITY);
     for steps in 0..MOST_STEPS {
-        let step = factor.solve(&current.score);
+        let mut step = factor.solve(&current.score);
         let sound = factor.dropped().is_empty();
         exists |= sound && reach(&step) < 0.9;
         if !exists && (steps >= PATIENCE || !sound) {
@@ -88,6 +90,10 @@ pub fn maximize(
                 }));
             }
             last_gain = gain;
+            if level && steps == 0 {
+                let gain = gain * mean_weight;
+                totals.improve_first_step(basis, response.y, &mut step, gain, workers)?;
+            }
             (coef, current) = advance(basis, response, &coef, &step, current.deviance, workers)?;
         } else {
             basis.take_residuals(&factor, &mut coef, workers)?;
@@ -130,42 +136,4 @@ pub fn reach(coef: &[f64]) -> f64 {
 /// Whether the fall in deviance that a step promises is nothing, or has sunk to rounding.
 fn is_spent(gain: f64, last_gain: f64) -> bool {
     gain < 1e-18 || (gain < 1e-13 && gain > 0.9 * last_gain)
-}
-
-pub struct Totals {
-    pub weight: f64,
-    events: f64,
-    offset: f64,
-}
-
-impl Totals {
-    pub fn of(response: Response) -> Self {
-        let sum = |values: &[f64]| {
-            let (whole, last) = values.as_chunks::<8>();
-            let mut sums = [0.0; 8];
-            whole.iter().for_each(|row| add_scaled(&mut sums, 1.0, row));
-            sums.iter().chain(last).sum::<f64>()
-        };
-        let weighted = |values| {
-            response
-                .weights
-                .map_or_else(|| sum(values), |w| dot(w, values))
-        };
-        Self {
-            weight: response.weights.map_or(response.y.len() as f64, sum),
-            events: weighted(response.y),
-            offset: response.offset.map_or(0.0, weighted),
-        }
-    }
-
-    /// The same risk for everyone, but for the offsets.
-    pub fn cold_start(&self, basis: &Basis) -> Vec<f64> {
-        let mut coef = vec![0.0; basis.cols()];
-        if basis.has_intercept() {
-            let half = 0.5 * self.weight / basis.rows() as f64;
-            let odds = (self.events + half) / ((self.weight - self.events).max(0.0) + half);
-            coef[0] = odds.ln() - self.offset / self.weight;
-        }
-        coef
-    }
 }
