@@ -12,6 +12,18 @@ pub fn quantiles(values: &[f64], weights: Option<&[f64]>, probabilities: &[f64])
     Distribution::new(values, weights).quantiles(probabilities)
 }
 
+/// Percentile limits from bootstrap draws, which it reorders. They stand at the ranks `(B + 1)p`
+/// (R's type 6): type 7 covers too little when the draws are few.
+pub fn percentile_limits(draws: &mut [f64], level: f64) -> [f64; 2] {
+    let count = draws.len() as f64;
+    [(1.0 - level) / 2.0, (1.0 + level) / 2.0].map(|probability| {
+        let rank = ((count + 1.0) * probability - 1.0).clamp(0.0, count - 1.0);
+        let (_, &mut below, above) = draws.select_nth_unstable_by(rank as usize, f64::total_cmp);
+        let next = above.iter().copied().reduce(f64::min).unwrap_or(below);
+        below + (next - below) * rank.fract()
+    })
+}
+
 /// Finite values dealt into buckets of equal width, so that a quantile sorts one bucket, not all.
 #[derive(Debug, Clone)]
 pub struct Distribution {

@@ -15,6 +15,10 @@ impl Stop {
     pub fn request(&self) {
         self.0.store(true, Ordering::Relaxed);
     }
+
+    pub fn is_requested(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
 }
 
 /// The default is the calling thread alone. A pool lives for one job: rayon's global pool would
@@ -54,7 +58,7 @@ impl Workers {
 
     /// Long loops call this, so that Ctrl-C ends them.
     pub fn check(&self) -> Result<()> {
-        if self.stop.0.load(Ordering::Relaxed) {
+        if self.stop.is_requested() {
             Err(Error::Interrupted)
         } else {
             Ok(())

@@ -1,0 +1,94 @@
+"""From a trial and a method to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from htekit import _core
+from htekit._arguments import require_memory, seed_value, thread_count
+from htekit.data import Trial
+from htekit.errors import InputError
+from htekit.methods import Method, RiskBased, resolve
+from htekit.models._model import Model
+from htekit.models._record import Record
+
+
+def fit(
+    trial: Trial, method: str | Method = "linear", *, seed: int = 0, threads: int | None = None
+) -> Model:
+    """Fit a method, given by its name or as an object of `htekit.methods`.
+
+    `seed` draws the folds of a penalised method. Neither the order of the rows nor `threads`
+    changes the result.
+    """
+    method = resolve(method)
+    native = native_trial(trial)
+    columns = len(trial.design.columns) * (1 if isinstance(method, RiskBased) else 2) + 2
+    require_memory(
+        f"Fitting {method.label} to {trial.n:,} patients",
+        8 * columns * (2 * trial.n + 16 * columns),
+        remedy="Use fewer covariates.",
+    )
+    fitted, interaction_p = _core.models.fit(
+        native, method.spec(), seed_value(seed), thread_count(threads)
+    )
+    return fitted_model(trial, method, fitted, interaction_p)
+
+
+def native_trial(trial: Trial) -> _core.models.Trial:
+    """The core's copy of a trial."""
+    if not isinstance(trial, Trial):
+        raise InputError(
+            f"The trial is a {type(trial).__name__}. Pass it through htekit.load_trial first, "
+            "which says what the outcome, the arms and the covariates are."
+        )
+    terms = [(term.name, term.start, term.stop) for term in trial.design.terms]
+    return _core.models.Trial(trial.x, trial.y, trial.z, terms, trial.score)
+
+
+def fitted_model(
+    trial: Trial, method: Method, fitted: Mapping[str, Any], interaction_p: float | None
+) -> Model:
+    """The core's result, with names on its terms."""
+    columns = trial.design.columns
+    kept = None
+    if (flags := fitted["kept"]) is not None:
+        names = [term.name for term in trial.design.terms]
+        kept = [name for name, has in zip(names, flags["main"], strict=True) if has]
+        kept += [_product(name) for name, has in zip(names, flags["products"], strict=True) if has]
+    record = Record(
+        method=method.label,
+        status=fitted["status"],
+        aic=fitted["aic"],
+        selected=fitted["selected"],
+        interaction_p=interaction_p,
+        penalty=fitted["penalty"],
+        kept=kept,
+        intake=trial.intake.lines(),
+        coefficients=[
+            {**row, "term": _term_name(row["term"], columns)} for row in fitted["coefficients"]
+        ],
+        design=trial.design.to_dict(),
+        predictor=fitted["predictor"],
+    )
+    return Model(record, trial.design, trial)
+
+
+def _product(name: str) -> str:
+    return f"treatment:{name}"
+
+
+def _term_name(term: Mapping[str, Any], columns: Sequence[str]) -> str:
+    index: int = term.get("index", 0)
+    match term["role"]:
+        case "column":
+            return columns[index]
+        case "product":
+            return _product(columns[index])
+        case "basis":
+            return "u" + "'" * index
+        case "stratum":
+            return f"rate in stratum {index + 1}"
+        case role:
+            return str(role)

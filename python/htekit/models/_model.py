@@ -1,0 +1,169 @@
+"""A fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from html import escape
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from htekit import _core
+from htekit._arguments import real_number, thread_count
+from htekit._arrays import Floats, Values, vector
+from htekit._files import PathLike, replacing
+from htekit.data import Design, Encoded, Source, Trial
+from htekit.errors import InputError
+from htekit.methods import Method, resolve
+from htekit.models._record import Record, read_document, read_fields
+
+_PREDICTIONS = ("baseline_risk", "risk_control", "risk_treated", "benefit")
+_COEFFICIENTS = {"stage": pl.String, "term": pl.String, "estimate": pl.Float64, "se": pl.Float64}
+
+
+class Model:
+    """A method fitted to a trial, from `htekit.fit`, `htekit.analyze` or `htekit.load_model`."""
+
+    def __init__(self, record: Record, design: Design, trial: Trial | None) -> None:
+        self._record = record
+        self.design = design
+        """How patients' covariates become the model's columns."""
+        self.trial = trial
+        """The trial that it was fitted to; None in a loaded model."""
+        self.label = record.method
+        """The method's name, with any setting that is not the default."""
+        self.status = record.status
+        """`ok`, or `firth` where the events were separated and a stage took Firth's penalty."""
+        self.aic = record.aic
+        """Of stage two for a risk-based method; None for strata and penalised fits."""
+        self.selected = record.selected
+        """The candidate that `adaptive` chose."""
+        self.interaction_p = record.interaction_p
+        """The p-value against a constant odds ratio: along the spline for a spline method, and
+        along a line for the other risk-based ones."""
+        self.penalty = record.penalty
+        """The penalty that cross-validation chose."""
+        self.kept = record.kept
+        """The covariates and products that an effect model has."""
+        self.intake_lines = record.intake
+        """Who was analysed, and which outcome and arms."""
+        self.predictor = record.predictor
+        """The numbers that prediction uses, as plain data."""
+        self.coefficients = pl.DataFrame(record.coefficients, schema=_COEFFICIENTS)
+        """`stage`, `term`, `estimate` and `se`. A column that repeats earlier ones has nulls."""
+
+    @property
+    def method(self) -> Method:
+        """The method with its settings."""
+        return resolve(self.label)
+
+    def predict(
+        self, patients: Source | None = None, *, threads: int | None = None
+    ) -> pl.DataFrame:
+        """`baseline_risk`, `risk_control`, `risk_treated` and `benefit`, row for row.
+
+        `patients` is a frame or a file, by default the trial's own. A model from `analyze` adds
+        `benefit_lower` and `benefit_upper`.
+        """
+        encoded = self._encode(patients)
+        x, score = encoded.x, encoded.score
+        frame = _predictions(_core.models.predict(self.predictor, x, score))
+        record = self._record
+        if record.level is None:
+            return frame
+        lower, upper = _core.models.interval(
+            record.resamples, x, score, record.level, thread_count(threads)
+        )
+        # Percentiles of a skewed bootstrap can miss the estimate itself.
+        benefit = frame["benefit"].to_numpy()
+        return frame.with_columns(
+            benefit_lower=np.minimum(lower, benefit), benefit_upper=np.maximum(upper, benefit)
+        )
+
+    def _encode(self, patients: Source | None) -> Encoded:
+        if patients is not None:
+            return self.design.encode(patients)
+        if self.trial is None:
+            raise InputError("A loaded model holds no patients. Pass a frame or a file to predict.")
+        return Encoded(self.trial.x, self.trial.score)
+
+    def curve(self, baseline_risks: Values) -> pl.DataFrame:
+        """Both arms' risks and the benefit of a risk-based model at these baseline risks."""
+        if "curve" not in self.predictor:
+            raise InputError(
+                f"{self.label} is an effect model, whose benefit is no function of baseline risk. "
+                "Use predict."
+            )
+        risks = vector("baseline_risks", np.atleast_1d(baseline_risks))
+        for extreme in (risks.min(), risks.max()):
+            real_number("A baseline risk", float(extreme), low=0, high=1, ends=False)
+        logits = np.log(risks) - np.log1p(-risks)
+        columns = _core.models.on_curve(self.predictor["curve"], logits.tolist())
+        return _predictions([risks, *columns[1:]])
+
+    def with_resamples(self, predictors: Sequence[Mapping[str, Any]], level: float) -> Model:
+        """This model with bootstrap refits, from which `predict` takes its intervals."""
+        resamples = [dict(predictor) for predictor in predictors]
+        record = replace(self._record, resamples=resamples, level=level if resamples else None)
+        return Model(record, self.design, self.trial)
+
+    def to_json(self) -> str:
+        """The text that `save` writes."""
+        return self._record.to_json()
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON. It replaces an earlier model there, and no other file."""
+        path = Path(path)
+        if path.exists() and (path.is_dir() or (path.stat().st_size and not read_document(path))):
+            raise InputError(f"{path} exists and is not an htekit model. Choose another name.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            draft.write_text(self.to_json(), encoding="utf-8")
+
+    def _headline(self) -> str:
+        facts = [f"status {self.status}"]
+        if self.selected:
+            facts.append(f"selected {self.selected}")
+        if self.aic is not None:
+            facts.append(f"AIC {self.aic:.3f}")
+        if self.penalty is not None:
+            facts.append(f"penalty {self.penalty:.3g}")
+        if self.interaction_p is not None:
+            facts.append(f"interaction_p {self.interaction_p:.3g}")
+        return f"Model {self.label}: {', '.join(facts)}"
+
+    def __repr__(self) -> str:
+        with pl.Config(tbl_rows=60, tbl_hide_dataframe_shape=True, fmt_str_lengths=60):
+            return "\n".join([*self.intake_lines, self._headline(), str(self.coefficients)])
+
+    def _repr_html_(self) -> str:
+        lines = "".join(f"<p>{escape(line)}</p>" for line in [*self.intake_lines, self._headline()])
+        with pl.Config(tbl_rows=60, fmt_str_lengths=60):
+            return lines + self.coefficients._repr_html_()
+
+
+def _predictions(columns: Sequence[Floats]) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(_PREDICTIONS, columns, strict=True)))
+
+
+def load_model(path: PathLike) -> Model:
+    """Open a model that `Model.save` or `htekit analyze` wrote."""
+    fields = read_fields(Path(path))
+    try:
+        record = Record(**fields)
+        design = Design.from_dict(record.design)
+        _core.models.check_predictors(
+            [record.predictor, *record.resamples], len(design.columns), design.risk is not None
+        )
+        if record.level is not None:
+            real_number("level", record.level, low=0, high=1, ends=False)
+            if not record.resamples:
+                raise InputError("It has a level for intervals, and no resamples.")
+        model = Model(record, design, None)
+        repr(model)
+    except (TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"{path} is damaged; fit and save the model again. {error}") from None
+    return model

@@ -1,0 +1,69 @@
+"""A model as plain data, and the file that holds it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from htekit import _core
+from htekit.errors import InputError
+
+FORMAT = "htekit model"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What `model.json` holds besides its format and version. No patient's row is in it."""
+
+    method: str
+    status: str
+    aic: float | None
+    selected: str | None
+    interaction_p: float | None
+    penalty: float | None
+    kept: list[str] | None
+    intake: list[str]
+    coefficients: list[dict[str, Any]]
+    design: dict[str, Any]
+    predictor: dict[str, Any]
+    level: float | None = None
+    resamples: list[dict[str, Any]] = field(default_factory=list)
+
+    def to_json(self) -> str:
+        """A line for each field, so that the head of the file reads easily."""
+        header = {"format": FORMAT, "version": FORMAT_VERSION, "htekit": _core.VERSION}
+        lines = (
+            f'  "{name}": {json.dumps(value, ensure_ascii=False, allow_nan=False)}'
+            for name, value in (header | vars(self)).items()
+        )
+        return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def read_document(path: Path) -> dict[str, Any] | None:
+    """The contents of a saved model of any version; None for another kind of file."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError):
+        return None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    return document if isinstance(document, dict) and document.get("format") == FORMAT else None
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    """The fields of a `Record`, from a file of a version that this release knows."""
+    document = read_document(path)
+    if document is None:
+        raise InputError(
+            f"{path} is not a whole htekit model. Give the model.json that `htekit analyze` or "
+            "`model.save` wrote."
+        )
+    if document.get("version") != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {document.get('version')!r}, and this htekit reads "
+            f"version {FORMAT_VERSION}. Upgrade htekit."
+        )
+    return {k: v for k, v in document.items() if k not in ("format", "version", "htekit")}
