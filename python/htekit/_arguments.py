@@ -6,6 +6,7 @@ import math
 import numbers
 import os
 from collections.abc import Collection
+from contextlib import suppress
 
 from htekit.errors import InputError, unknown_name
 
@@ -25,9 +26,10 @@ def whole_number(name: str, value: object, *, low: int, high: int | None = None)
 def real_number(name: str, value: object, *, low: float, high: float, ends: bool = True) -> float:
     """`value` as a finite float between `low` and `high`, which count only with `ends`."""
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        number = float(value)
-        if math.isfinite(number) and (low <= number <= high if ends else low < number < high):
-            return number
+        with suppress(OverflowError):
+            number = float(value)
+            if math.isfinite(number) and (low <= number <= high if ends else low < number < high):
+                return number
     bounds = f"from {low:g} to {high:g}" if ends else f"above {low:g} and below {high:g}"
     raise InputError(f"{name} is {value!r}; give a number {bounds}.")
 

@@ -163,7 +163,7 @@ def load_model(path: PathLike) -> Model:
             if not record.resamples:
                 raise InputError("It has a level for intervals, and no resamples.")
         model = Model(record, design, None)
-        repr(model)
+        repr(model)  # Uses every other field, so one of the wrong type fails here.
     except (TypeError, ValueError, AttributeError, pl.exceptions.PolarsError) as error:
         raise InputError(f"{path} is damaged; fit and save the model again. {error}") from None
     return model
