@@ -1,0 +1,162 @@
+"""The tables that `htekit simulate` prints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import polars as pl
+import polars.selectors as cs
+
+from htekit.cli._output import print_lines, print_table
+from htekit.scenarios import labels
+from htekit.simulation import Run
+
+_MOST_IN_DETAIL = 8
+_MOST_VALUES_OF_A_LABEL = 12
+_MEANINGS = {
+    "rmse": "root mean square of predicted minus true benefit",
+    "se": "Monte Carlo standard error of the figure before it",
+    "c_for_benefit": "how well benefit is ranked; 0.5 is chance",
+    "ici_for_benefit": "mean distance between predicted and observed benefit",
+    "overfit": "above 0, the spread of benefit is exaggerated",
+    "eqd": "benefit in the top less the bottom quarter of predicted benefit, in the population",
+    "trial_eqd": "the same, as it looks in the trial itself",
+    "true_eqd": "the same for the true model: the most that any method can reach",
+    "trial_benefit_q1": "benefit seen in the trial's own lowest quarter of risk (q4: highest)",
+    "population_benefit_q1": "benefit in that quarter of the population",
+    "interaction_rejected": "share of trials with interaction_p below 0.05",
+    "firth": "fits that needed Firth's penalty",
+    "failed": "replications that could not be fitted",
+    "undefined": "replications in which a metric has no value",
+}
+
+
+@dataclass(frozen=True)
+class View:
+    """What to show of a study."""
+
+    statistic: str
+    metrics: tuple[str, ...]
+    """Shown in detail."""
+    compared: tuple[str, ...] = ("rmse",)
+    """Shown with a column for each method, where scenarios are many."""
+    featured: tuple[int, ...] = ()
+    """Scenarios that are shown in detail before an overview."""
+    rejections: bool = False
+
+
+def print_run(
+    run: Run, scenarios: pl.DataFrame, replications: int, view: View, table: str | None
+) -> None:
+    """Print the first `replications` of `scenarios`, whatever else the folder holds."""
+    ids = scenarios["scenario"].to_list()
+    summary = pl.concat(
+        _figures(part, view) for part in run.summaries(ids=ids, replications=replications)
+    )
+    names = labels(scenarios).sort("scenario")
+    settings = run.settings
+    print_lines(
+        [
+            f"{view.statistic.capitalize()}s of {replications:,} replications in {len(ids):,} "
+            f"scenario(s), scored on the {settings['population']} population, with the seed "
+            f"{settings['seed']}."
+        ]
+    )
+    table = table or ("detail" if len(ids) <= _MOST_IN_DETAIL else "overview")
+    detailed = {"detail": ids, "overview": view.featured, "scenarios": ()}[table]
+    shown = _print_details(summary, names.filter(pl.col("scenario").is_in(detailed)), view)
+    if table != "detail":
+        for metric in view.compared:
+            compare = _print_overview if table == "overview" else _print_scenarios
+            compare(summary, names, metric, view.statistic)
+        _print_totals(summary)
+        shown |= {*view.compared, "firth", "failed"}
+    print_lines(["", *(f"{name}: {text}" for name, text in _MEANINGS.items() if name in shown)])
+
+
+def _figures(summary: pl.DataFrame, view: View) -> pl.DataFrame:
+    metrics = dict.fromkeys(view.metrics + view.compared)
+    shares = cs.starts_with("selected_") & cs.float()
+    return summary.select(
+        "scenario",
+        "method",
+        "firth",
+        "failed",
+        shares,
+        "interaction_rejected",
+        *(pl.col(f"{name}_{view.statistic}").alias(name) for name in metrics),
+        se=f"{view.metrics[0]}_{view.statistic}_se",
+        undefined=pl.max_horizontal(cs.ends_with("_undefined") & cs.integer()),
+    )
+
+
+def _print_details(summary: pl.DataFrame, names: pl.DataFrame, view: View) -> set[str]:
+    """A table for each scenario in `names`. Returns the columns that they have."""
+    summary = summary.join(names.select("scenario"), on="scenario", how="semi")
+    counts = [name for name in ("firth", "failed", "undefined") if summary[name].sum()]
+    first, *others = view.metrics
+    columns = ["method", first, "se", *others, *["interaction_rejected"] * view.rejections, *counts]
+    by_scenario = summary.partition_by("scenario", as_dict=True)
+    for scenario in names.iter_rows(named=True):
+        number = scenario.pop("scenario")
+        rows = by_scenario[number,]
+        title = ", ".join(f"{k} = {_text(v)}" for k, v in scenario.items() if v is not None)
+        print_table(rows.select(columns), title=_printable(f"Scenario {number}: {title}"))
+        shares = rows.select(cs.starts_with("selected_").name.replace("^selected_", ""))
+        for method, share in zip(rows["method"], shares.iter_rows(named=True), strict=False):
+            if chosen := [f"{name} {part:.0%}" for name, part in share.items() if part]:
+                print_lines([f"{method} chose {', '.join(chosen)}"])
+    return set(columns) if len(names) else set()
+
+
+def _print_scenarios(
+    summary: pl.DataFrame, names: pl.DataFrame, metric: str, statistic: str
+) -> None:
+    wide = summary.pivot("method", index="scenario", values=metric)
+    texts = names.select("scenario", cs.exclude("scenario").cast(pl.String))
+    table = texts.join(wide, on="scenario", maintain_order="left", suffix=" (method)")
+    print_table(table, title=f"{statistic.capitalize()} {metric}")
+
+
+def _print_overview(
+    summary: pl.DataFrame, names: pl.DataFrame, metric: str, statistic: str
+) -> None:
+    def row(title: str, ids: pl.Series) -> pl.DataFrame:
+        among = summary.filter(pl.col("scenario").is_in(ids.implode()))
+        means = among.group_by("method", maintain_order=True).agg(pl.col(metric).mean())
+        return pl.DataFrame([{"": title, " scenarios": len(ids), **dict(means.rows())}])
+
+    rows = [row("all", names["scenario"])]
+    for label in names.drop("scenario"):
+        values = label.drop_nulls().unique(maintain_order=True)
+        if label.n_unique() > 1 and len(values) <= _MOST_VALUES_OF_A_LABEL:
+            rows += [
+                row(f"{label.name} = {_text(value)}", names["scenario"].filter(label == value))
+                for value in (values.sort() if label.dtype.is_numeric() else values)
+            ]
+    title = f"{statistic.capitalize()} {metric}, averaged over scenarios"
+    print_table(pl.concat(rows, how="vertical_relaxed"), title=title)
+
+
+def _print_totals(summary: pl.DataFrame) -> None:
+    rmse = pl.col("rmse")
+    totals = (
+        summary.with_columns(best=rmse == rmse.min().over("scenario"))
+        .group_by("method", maintain_order=True)
+        .agg(
+            pl.col("best").sum().alias("scenarios with the lowest rmse"),
+            rmse.max().alias("worst rmse"),
+            pl.col("firth", "failed").sum(),
+        )
+    )
+    print_table(totals)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def _printable(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

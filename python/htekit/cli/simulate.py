@@ -1,0 +1,136 @@
+"""`htekit simulate`."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from cyclopts import Parameter
+
+from htekit.cli._output import print_note
+from htekit.errors import InputError, import_extra
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_CONNECT_SECONDS = 10
+
+
+def run(
+    study: str,
+    /,
+    *,
+    where: str | None = None,
+    scenarios: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
+    replications: int | None = None,
+    methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    population: Literal["expected", "sampled"] | None = None,
+    seed: int | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    out: Path | None = None,
+    report: bool = True,
+    table: Literal["detail", "scenarios", "overview"] | None = None,
+) -> None:
+    """Compare methods on simulated trials.
+
+    Parameters
+    ----------
+    study
+        A study file in TOML, or a preset: base-case or rekkas2023 (4 or all 724 scenarios of
+        Rekkas et al.); vanklaveren-base-case or vanklaveren2019 (2 or all 72 of van Klaveren
+        et al.); control-arm (risk models fitted on the control arm alone).
+    where
+        Run only the scenarios where this holds, such as "n = 4250 AND auc = 0.75".
+    scenarios
+        Run only the scenarios with these ids.
+    replications
+        Trials for each scenario. By default the study's number, or 500.
+    methods
+        Names, such as constant linear rcs3 lasso. By default the study's.
+    population
+        What predictions are scored on: expected (the default) has almost no noise, and sampled is
+        the papers' slower way.
+    seed
+        Fixes every random draw. By default the study's, or 0.
+    threads
+        By default all cores.
+    scheduler
+        Run on the Dask cluster at this address, such as tcp://HOST:8786.
+    out
+        Save to this folder as the work goes. The same command resumes it.
+    report
+        Write report.html into that folder at the end.
+    table
+        Print a row for each method of each scenario (detail), for each scenario (scenarios), or
+        for each value of a label (overview). By default it depends on the number of scenarios.
+    """
+    from htekit.cli._simulate_studies import find_study
+    from htekit.cli._simulate_tables import print_run
+    from htekit.simulation import simulate_to_folder
+
+    found, its_methods, view = find_study(study)
+    frame = _selected(found.scenarios, scenarios, where)
+    count = _first(replications, found.replications, 500)
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.showwarning = lambda message, *_: print_note(str(message))
+        # Results wait on disk even when they are not to be kept, so that memory stays flat.
+        folder = out or stack.enter_context(tempfile.TemporaryDirectory(prefix="htekit-"))
+        try:
+            finished = simulate_to_folder(
+                frame,
+                folder,
+                replications=count,
+                methods=methods or its_methods,
+                population=_first(population, found.population, "expected"),
+                seed=_first(seed, found.seed, 0),
+                resampled=found.resampled,
+                threads=threads,
+                executor=None if scheduler is None else stack.enter_context(_client(scheduler)),
+                report=report and out is not None,
+                progress=True,
+            )
+        except KeyboardInterrupt:
+            print_note("Stopped. The same command resumes." if out else "Stopped.")
+            raise
+        print_run(finished, frame, count, view, table)
+    if out:
+        print_note(f"\nThe results are in {out}")
+
+
+def _first(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
+
+
+def _selected(frame: pl.DataFrame, ids: list[int] | None, where: str | None) -> pl.DataFrame:
+    from htekit.data import filter_rows
+
+    if ids is not None:
+        known = frame["scenario"].to_list()
+        if unknown := set(ids) - set(known):
+            listed = ", ".join(map(str, known if len(known) <= 8 else [known[0], "...", known[-1]]))
+            raise InputError(f"There is no scenario {min(unknown)}. Choose from: {listed}.")
+        frame = frame.filter(frame["scenario"].is_in(ids))
+    if where is not None:
+        frame = filter_rows(frame, where)
+        if frame.is_empty():
+            raise InputError(f"--where {where!r} holds for no scenario; loosen it.")
+    return frame
+
+
+def _client(address: str) -> Any:
+    # Dask takes anything but an address as a wish for a new cluster, open to the network.
+    if not re.fullmatch(r"((tcp|tls)://)?[\w.\-\[\]:]+:\d{1,5}", address):
+        raise InputError(f"--scheduler is {address!r}; give an address such as tcp://HOST:8786.")
+    dask = import_extra("distributed", extra="dask", purpose="--scheduler")
+    try:
+        return dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address} ({error}); start one, or check the address."
+        ) from None

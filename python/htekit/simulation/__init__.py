@@ -1,0 +1,19 @@
+"""Methods compared on simulated trials: running a sweep, saving it and summarising it."""
+
+from htekit.simulation._custom import Custom, SimulatedTrial
+from htekit.simulation._run import Run, load_results, open_run, write_report
+from htekit.simulation._summary import summarize
+from htekit.simulation._sweep import simulate, simulate_to_folder, simulate_trial
+
+__all__ = [
+    "Custom",
+    "Run",
+    "SimulatedTrial",
+    "load_results",
+    "open_run",
+    "simulate",
+    "simulate_to_folder",
+    "simulate_trial",
+    "summarize",
+    "write_report",
+]

@@ -1,0 +1,135 @@
+"""A user's own method: a Python function, run beside the built-in ones."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from htekit import _core
+from htekit._arrays import Floats, vector
+from htekit.errors import InputError
+from htekit.scenarios import Scenario
+from htekit.simulation._columns import Columns, failed_row
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_LONGEST_REASON = 500
+# A function that refits one shared model would otherwise score another trial's fit.
+_ONE_AT_A_TIME = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedTrial:
+    """What a trialist would see of one simulated trial. The arrays are the method's own copies."""
+
+    x: Floats
+    """A row for each patient and a column for each covariate."""
+    z: Floats
+    """1 in the treated arm and 0 in the control arm."""
+    y: Floats
+    """1 for the event that treatment should prevent."""
+    names: tuple[str, ...]
+    """Of the columns of `x`."""
+
+    def frame(self) -> pl.DataFrame:
+        """The covariates, `z` and `y`, as `load_trial` takes them."""
+        import polars as pl
+
+        return pl.DataFrame(dict(zip(self.names, self.x.T, strict=True), z=self.z, y=self.y))
+
+
+@dataclass(frozen=True)
+class Custom:
+    """A method written in Python, for `simulate(methods=[...])`.
+
+    `function(trial)` takes a `SimulatedTrial` and returns a predictor: a function from a matrix
+    like `trial.x` to each row's benefit, the risk under control less that under treatment. If it
+    has a parameter named `seed`, it gets a number that is fixed for the replication.
+
+    A run's folder knows the function by its code and by what that code refers to, or else by
+    `version`, if one is given. Calls take turns within a process unless it is `thread_safe`.
+    """
+
+    label: str
+    function: Callable[..., Callable[[Floats], Any]]
+    _: KW_ONLY
+    version: str | None = None
+    thread_safe: bool = False
+    _takes_seed: bool = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.label, str) or not self.label.strip():
+            raise InputError(f"A method's label is {self.label!r}; give Custom a name first.")
+        if not isinstance(self.version, str | None):
+            raise InputError(f"The version of {self.label!r} is {self.version!r}; give it as text.")
+        try:
+            signature = inspect.signature(self.function)
+            takes_seed = "seed" in signature.parameters
+            signature.bind(None, **({"seed": 0} if takes_seed else {}))
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"The method {self.label!r} cannot be called with a trial ({error}); give a "
+                "function of (trial) or (trial, seed) that returns a predictor."
+            ) from None
+        object.__setattr__(self, "_takes_seed", takes_seed)
+
+
+def custom_rows(
+    methods: tuple[Custom, ...],
+    simulator: _core.simulation.Simulator,
+    scenario: Scenario,
+    replications: Iterator[int],
+) -> Iterator[Columns]:
+    """One row for each replication and method."""
+    population = _read_only(simulator.population_x())
+    names = tuple(covariate["name"] for covariate in scenario.parameters["covariates"])
+    for replication in replications:
+        drawn = simulator.trial(replication)
+        x = _read_only(drawn["x"])
+        # Small enough for any library's `random_state`.
+        seed = simulator.method_seed(replication) % 2**31
+        for method in methods:
+            trial = SimulatedTrial(np.copy(x), np.copy(drawn["z"]), np.copy(drawn["y"]), names)
+            try:
+                with nullcontext() if method.thread_safe else _ONE_AT_A_TIME:
+                    predictor = _fitted(method, trial, seed)
+                    benefits = _predicted(predictor, population), _predicted(predictor, x)
+                row = simulator.score(replication, *benefits)
+            except Exception as error:
+                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+                row = failed_row(replication, f"{kind}{error}"[:_LONGEST_REASON])
+            yield row | {"method": [method.label]}
+
+
+def _read_only(array: Floats) -> Floats:
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _fitted(method: Custom, trial: SimulatedTrial, seed: int) -> Callable[[Floats], Any]:
+    predictor = method.function(trial, seed=seed) if method._takes_seed else method.function(trial)
+    if not callable(predictor):
+        raise InputError(
+            f"The method returned a {type(predictor).__name__}; return a function from a matrix "
+            "of covariates to each row's benefit."
+        )
+    return predictor
+
+
+def _predicted(predictor: Callable[[Floats], Any], x: Floats) -> Floats:
+    benefit = vector("benefit", predictor(x))
+    if len(benefit) != len(x):
+        raise InputError(
+            f"The predictor gave {len(benefit):,} values for {len(x):,} patients; return one for "
+            "each row of its argument."
+        )
+    # A predictor may write its next answer over this one.
+    return benefit.copy()

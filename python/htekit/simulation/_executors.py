@@ -1,0 +1,131 @@
+"""Where batches run: on this process's threads, on an executor, or on a Dask cluster."""
+
+from __future__ import annotations
+
+import pickle
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent import futures
+from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from htekit import _core
+from htekit._arguments import thread_count
+from htekit.errors import InputError
+from htekit.simulation._batch import Batch, Job, Outcome, run_batch
+from htekit.simulation._results import as_rows
+from htekit.simulation._schedule import Schedule
+
+_LOCAL_SECONDS = 0.4
+_REMOTE_SECONDS = 1.0
+# One process gathers all results, so batches lengthen where there are many workers.
+_BATCHES_A_SECOND = 25
+_TICK_SECONDS = 0.2
+_RECOUNT_SECONDS = 2.0
+# Dask itself gives a batch up when a few workers have died while holding it.
+_RESUBMISSIONS = 3
+
+
+@dataclass(frozen=True)
+class Pool:
+    submit: Callable[[Batch], Future[Outcome]]
+    workers: Callable[[], int]
+    batch_seconds: float
+    lost_worker: tuple[type[Exception], ...] = ()
+
+
+@contextmanager
+def open_pool(job: Job, executor: Any, threads: int | None) -> Iterator[Pool]:
+    """A user's executor is left running."""
+    count = thread_count(threads)
+    dask = sys.modules.get("distributed")
+    if executor is None:
+        stop = _core.simulation.Stop()
+        local = ThreadPoolExecutor(count, thread_name_prefix="htekit")
+        try:
+            yield Pool(
+                lambda batch: local.submit(run_batch, batch, stop), lambda: count, _LOCAL_SECONDS
+            )
+        finally:
+            stop.request()
+            local.shutdown(wait=False, cancel_futures=True)
+    elif dask and isinstance(executor, dask.Client):
+        cluster = executor.get_executor(pure=False)
+        yield Pool(
+            lambda batch: cluster.submit(run_batch, batch),
+            lambda: threads or sum(executor.nthreads().values()),
+            _REMOTE_SECONDS,
+            lost_worker=(dask.KilledWorker,),
+        )
+    elif isinstance(executor, Executor):
+        if isinstance(executor, ProcessPoolExecutor):
+            _require_picklable(job)
+        size = threads or getattr(executor, "_max_workers", count)
+        yield Pool(lambda batch: executor.submit(run_batch, batch), lambda: size, _REMOTE_SECONDS)
+    else:
+        raise InputError(
+            f"executor is {executor!r}; give a Dask client or a concurrent.futures executor."
+        )
+
+
+def _require_picklable(job: Job) -> None:
+    for method in job.customs:
+        try:
+            pickle.dumps(method)
+        except (pickle.PicklingError, AttributeError, TypeError) as error:
+            raise InputError(
+                f"The method {method.label!r} cannot be sent to another process ({error}); define "
+                "it with def, at the top level of a module."
+            ) from None
+
+
+def run_schedule(schedule: Schedule, pool: Pool) -> Iterator[list[pl.DataFrame]]:
+    """The rows of batches as they finish, and none a few times a second while none does."""
+    running: dict[Future[Outcome], Batch] = {}
+    finished: list[tuple[Batch, Outcome]] = []
+    resubmissions: Counter[Batch] = Counter()
+    recount_at = 0.0
+    try:
+        while True:
+            if time.monotonic() >= recount_at:
+                workers = max(1, pool.workers())
+                recount_at = time.monotonic() + _RECOUNT_SECONDS
+            seconds = max(pool.batch_seconds, workers / _BATCHES_A_SECOND)
+            # A second batch waits for each worker, which so never waits for this thread.
+            slots = 2 * workers
+            earlier = (batch for batch, _ in finished)
+            while len(running) < slots and (
+                batch := schedule.next_batch(
+                    seconds=seconds, slots=slots, after=next(earlier, None)
+                )
+            ):
+                running[pool.submit(batch)] = batch
+            yield [
+                as_rows(outcome.columns, [task.scenario.key for task in batch.tasks])
+                for batch, outcome in finished
+            ]
+            if not running:
+                return
+            finished = []
+            for future in futures.wait(running, _TICK_SECONDS, futures.FIRST_COMPLETED).done:
+                batch = running.pop(future)
+                try:
+                    outcome = future.result()
+                except pool.lost_worker:
+                    resubmissions[batch] += 1
+                    if resubmissions[batch] > _RESUBMISSIONS:
+                        raise
+                    running[pool.submit(batch)] = batch
+                else:
+                    schedule.finish(batch, outcome.seconds)
+                    finished.append((batch, outcome))
+    finally:
+        for future in running:
+            future.cancel()
+        schedule.close()

@@ -1,0 +1,153 @@
+"""Whether a user's function is still the one that a saved run used.
+
+The fingerprint covers its code and all that the code refers to: defaults, closures, globals, and
+the user's other functions, classes and modules. An installed library counts by its version.
+Comments, line numbers and the place of the file do not count.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import dis
+import hashlib
+import importlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_LIBRARY_FOLDERS = (
+    sysconfig.get_path("stdlib"),
+    site.getusersitepackages(),
+    *site.getsitepackages(),
+    Path(__file__).parents[1],
+)
+# What Python itself keeps in a class or a module, some of it only after a first use.
+_BOOKKEEPING = frozenset(
+    f"__{name}__"
+    for name in (
+        *("annotations", "builtins", "cached", "dataclass_fields", "dict", "doc", "file"),
+        *("firstlineno", "loader", "module", "path", "slotnames", "spec", "warningregistry"),
+    )
+)
+
+
+def fingerprint(function: object) -> str:
+    """Equal in every process for as long as the function stays the same."""
+    return _Hasher().digest(function).hex()[:32]
+
+
+class _Hasher:
+    def __init__(self) -> None:
+        # Each object is kept alive beside its digest, so that no other can take its id.
+        self._known: dict[int, tuple[object, bytes]] = {}
+
+    def digest(self, value: object) -> bytes:
+        if value is None or isinstance(value, int | float | complex | str):
+            return hashlib.sha256(repr(value).encode()).digest()
+        if isinstance(value, bytes):
+            return hashlib.sha256(value).digest()
+        if id(value) not in self._known:
+            self._known[id(value)] = value, b"cycle"
+            digest = hashlib.sha256(type(value).__qualname__.encode())
+            for part in self._parts(value):
+                digest.update(self.digest(part))
+            self._known[id(value)] = value, digest.digest()
+        return self._known[id(value)][1]
+
+    def _parts(self, value: Any) -> Iterator[object]:
+        if type(value) in (tuple, list):
+            yield from value
+        elif type(value) is dict:
+            yield from list(value.items())
+        elif isinstance(value, set | frozenset):
+            yield from sorted(_Hasher().digest(member) for member in value)
+        elif isinstance(value, np.ndarray):
+            content = value.tolist() if value.dtype.hasobject else value.tobytes()
+            yield from (str(value.dtype), value.shape, content)
+        elif isinstance(value, CodeType):
+            yield from (value.co_code, value.co_exceptiontable, value.co_consts, value.co_names)
+        elif isinstance(value, FunctionType):
+            yield from _function_parts(value)
+        elif isinstance(value, ModuleType):
+            yield _release(value.__name__) if _is_installed(value) else _members(vars(value))
+        elif isinstance(value, type) and _is_installed(sys.modules.get(value.__module__)):
+            yield from (_release(value.__module__), value.__qualname__)
+        elif isinstance(value, type):
+            yield from (value.__bases__, _members(vars(value)))
+        else:
+            yield from _object_parts(value)
+
+
+def _function_parts(function: FunctionType) -> Iterator[object]:
+    yield from (function.__defaults__, function.__kwdefaults__)
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # The cell of a name that has no value yet.
+            yield cell.cell_contents
+    if _in_library(function.__code__.co_filename):
+        yield from (_release(function.__module__ or ""), function.__qualname__)
+        return
+    yield function.__code__
+    for instruction in _instructions(function.__code__):
+        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield function.__globals__.get(instruction.argval)
+        elif instruction.opname == "IMPORT_NAME":
+            with suppress(ImportError, ValueError):
+                yield importlib.import_module(instruction.argval)
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _instructions(constant)
+
+
+def _object_parts(value: Any) -> Iterator[object]:
+    """What pickling would save of an object, and the functions that it wraps."""
+    yield type(value)
+    if isinstance(value, property):
+        yield value.fget
+    elif isinstance(value, staticmethod | classmethod) or hasattr(value, "cache_info"):
+        yield getattr(value, "__wrapped__", None)
+    else:
+        reducer = copyreg.dispatch_table.get(type(value))
+        try:
+            reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        except Exception:  # A lock or an open file says nothing about the method.
+            return
+        if isinstance(reduced, str):
+            yield reduced
+        else:
+            yield from (list(part) if isinstance(part, Iterator) else part for part in reduced)
+    # A bound method reduces to its object and its name alone.
+    yield getattr(value, "__func__", None)
+
+
+def _members(namespace: Mapping[str, object]) -> dict[str, object]:
+    return {name: namespace[name] for name in sorted(namespace.keys() - _BOOKKEEPING)}
+
+
+def _in_library(file: str) -> bool:
+    path = Path(file)
+    return file.startswith("<frozen") or any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+
+
+def _is_installed(module: ModuleType | None) -> bool:
+    if module is None or module.__name__ == "__main__":
+        return False
+    file = getattr(module, "__file__", None)
+    return file is None or _in_library(file)
+
+
+def _release(module: str) -> str:
+    package = module.partition(".")[0]
+    # htekit's own results are covered by its numerics version.
+    version = "" if package == "htekit" else getattr(sys.modules.get(package), "__version__", "")
+    return f"{module} {version}"

@@ -1,0 +1,254 @@
+"""Writing a run's folder, so that any interruption leaves one that can be resumed."""
+
+from __future__ import annotations
+
+import io
+import json
+import os
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import polars as pl
+from polars.io.plugins import register_io_source
+
+from htekit import _core
+from htekit._arrays import Floats
+from htekit._files import replacing
+from htekit.data import write_csv
+from htekit.errors import InputError
+from htekit.scenarios import Scenario, checked, truth
+from htekit.simulation._results import KEY
+from htekit.simulation._run import (
+    FORMAT,
+    FORMAT_VERSION,
+    MANIFEST,
+    PIECES,
+    PUBLISHED,
+    SCENARIOS,
+    TRUTH,
+    Run,
+    is_resampled,
+    read_frame,
+    read_manifest,
+    read_pieces,
+)
+
+RESULTS = "results.parquet"
+SUMMARY = "summary.csv"
+_LOCK = ".htekit.lock"
+_DRAFTS = ".*.????????.part"
+_FIRST_SAVE_SECONDS = 0.25
+_LONGEST_UNSAVED_SECONDS = 5.0
+_PIECE_ROWS = 30_000
+
+
+@contextmanager
+def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[Writer]:
+    """The folder, locked. One that is refused stays as it was."""
+    _require_usable(folder, settings)
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}; wait for it to end, or choose another folder."
+        ) from None
+    with lock:
+        # Another run may have come and gone since the first look.
+        _require_usable(folder, settings)
+        yield Writer(folder, settings)
+
+
+def _require_usable(folder: Path, settings: Mapping[str, Any]) -> None:
+    if (folder / MANIFEST).exists():
+        difference = next(_differences(read_manifest(folder), settings), None)
+        if difference:
+            raise InputError(f"{folder} holds a run {difference}, or choose another folder.")
+    elif folder.is_dir():
+        for path in folder.iterdir():
+            if path.name != _LOCK and not path.match(f".{MANIFEST}.*.part"):
+                raise InputError(
+                    f"{folder} holds {path.name!r} and no run of htekit; choose a new or an empty "
+                    "folder."
+                )
+    elif folder.exists():
+        raise InputError(f"{folder} is a file; choose a new or an empty folder.")
+
+
+def _differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
+    if saved["numerics_version"] != wanted["numerics_version"]:
+        yield (
+            f"of numerics version {saved['numerics_version']}, and this htekit has version "
+            f"{wanted['numerics_version']}. Use the htekit that began it"
+        )
+    for name in ("seed", "population"):
+        if saved[name] != wanted[name]:
+            yield f"with the {name} {saved[name]!r}, not {wanted[name]!r}. Give the same {name}"
+    if set(saved["methods"]) != set(wanted["methods"]):
+        yield f"of the methods {saved['methods']}, not {wanted['methods']}. Give the same methods"
+    for label, definition in wanted["definitions"].items():
+        if saved["definitions"].get(label) != definition:
+            yield (
+                f"in which the method {label!r} was another: its code has changed, or a value or "
+                "a library that it uses. Restore the method"
+            )
+
+
+class Writer:
+    """Saves rows as they come. Nothing that an earlier command saved is ever dropped."""
+
+    def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
+        self._folder = folder
+        earlier = read_manifest(folder) if (folder / MANIFEST).exists() else {}
+        build = {
+            "htekit": _core.VERSION,
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        }
+        builds = earlier.get("builds", [])
+        self._manifest = {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            **settings,
+            "builds": builds if build in builds else [*builds, build],
+        }
+        self._catalog = read_frame(folder / SCENARIOS) if (folder / SCENARIOS).exists() else None
+        for draft in [*folder.glob(_DRAFTS), *(folder / PIECES).glob(_DRAFTS)]:
+            draft.unlink()
+        self._write(MANIFEST, json.dumps(self._manifest, indent=2).encode())
+        (folder / PIECES).mkdir(exist_ok=True)
+        self.pieces = read_pieces(folder, self._manifest)
+        for file in self.pieces.unusable:
+            file.replace(file.with_suffix(".damaged"))
+        self._unsaved: list[pl.DataFrame] = []
+        self._began = self._saved_at = time.monotonic()
+
+    def enter(
+        self, frame: pl.DataFrame, scenarios: list[Scenario], resampled: Floats | None
+    ) -> list[tuple[Scenario, int]]:
+        """Add a command's scenarios, and return those whose published results have been damaged."""
+        listed = frame.with_columns(
+            pl.col("scenario").cast(pl.Int64), pl.Series(KEY, [s.key for s in scenarios])
+        )
+        if resampled is not None:
+            self._save_truth(listed.filter(is_resampled(frame)), resampled)
+        self._catalog = _merged(self._catalog, listed)
+        self._write_frame(SCENARIOS, self._catalog)
+        counts = self._catalog.select(KEY, PUBLISHED).rows()
+        damaged = self._catalog.filter(
+            pl.Series([bool(self.pieces.missing(*count)) for count in counts])
+        )
+        known = {scenario.key: scenario for scenario in scenarios}
+        # Patients to resample are not in the folder, so those scenarios must wait to be listed.
+        others = damaged.filter(~is_resampled(damaged)).drop(KEY, PUBLISHED)
+        known |= {scenario.key: scenario for scenario in (checked(others) if len(others) else [])}
+        return [(known[k], count) for k, count in damaged[KEY, PUBLISHED].rows() if k in known]
+
+    def add(self, parts: list[pl.DataFrame]) -> None:
+        """Keep rows, and save often at first, then every few seconds."""
+        self._unsaved += parts
+        now = time.monotonic()
+        pause = min(max((now - self._began) / 4, _FIRST_SAVE_SECONDS), _LONGEST_UNSAVED_SECONDS)
+        if now - self._saved_at >= pause or sum(map(len, self._unsaved)) >= _PIECE_ROWS:
+            self.save()
+
+    def save(self) -> None:
+        parts, self._unsaved = self._unsaved, []
+        if parts:
+            with self._explaining():
+                self.pieces.add(parts)
+            self._saved_at = time.monotonic()
+
+    def run(self) -> Run:
+        assert self._catalog is not None
+        return Run(self._folder, self._manifest, self._catalog, self.pieces)
+
+    def publish(self, *, report: bool) -> None:
+        """Write the results and the summary of all that is saved, a part at a time."""
+        assert self._catalog is not None
+        run = self.run()
+        results = register_io_source(lambda *_: run.results(), schema=run.scan().collect_schema())
+        with self._explaining():
+            with replacing(self._folder / RESULTS) as draft, draft.open("wb") as file:
+                results.sink_parquet(file, compression="lz4", row_group_size=_PIECE_ROWS)
+            with replacing(self._folder / SUMMARY) as draft, draft.open("wb") as file:
+                for position, summary in enumerate(run.summaries()):
+                    file.write(_csv(summary)[len(_csv(summary.clear())) if position else 0 :])
+        whole = [self._unbroken(key) for key in self._catalog[KEY]]
+        self._catalog = self._catalog.with_columns(pl.Series(PUBLISHED, whole))
+        self._write_frame(SCENARIOS, self._catalog)
+        if report:
+            with self._explaining():
+                run.write_report()
+
+    def _unbroken(self, key: str) -> int:
+        return self.pieces.missing(key, self.pieces.end(key) + 1)[0].start
+
+    def _save_truth(self, listed: pl.DataFrame, resampled: Floats) -> None:
+        """The page needs it, and it cannot be had later without the patients."""
+        listed = listed.unique(KEY)
+        curves = truth(listed.drop(KEY), resampled).cast({"scenario": pl.Int64})
+        curves = listed.select(KEY, "scenario").join(curves, on="scenario").drop("scenario")
+        with suppress(InputError):  # There is none yet.
+            earlier = read_frame(self._folder / TRUTH)
+            curves = pl.concat([earlier.join(listed, on=KEY, how="anti"), curves])
+        self._write_frame(TRUTH, curves)
+
+    def _write_frame(self, name: str, frame: pl.DataFrame) -> None:
+        buffer = io.BytesIO()
+        frame.write_parquet(buffer)
+        self._write(name, buffer.getvalue())
+
+    def _write(self, name: str, content: bytes) -> None:
+        """For the files that cannot be recomputed, which must outlast a power cut too."""
+        with self._explaining(), replacing(self._folder / name) as draft, draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise OSError(
+                f"Could not write to {self._folder} ({error}). What was saved is kept: make room, "
+                "then run the same command again."
+            ) from error
+
+
+def _csv(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    write_csv(frame, buffer)
+    return buffer.getvalue()
+
+
+def _merged(earlier: pl.DataFrame | None, listed: pl.DataFrame) -> pl.DataFrame:
+    """The listed scenarios, then the earlier ones that they do not replace.
+
+    An earlier one keeps its id unless a listed one has taken it.
+    """
+    if earlier is None:
+        return listed.with_columns(pl.lit(0, pl.Int64).alias(PUBLISHED))
+    published = earlier.group_by(KEY).agg(pl.col(PUBLISHED).max())
+    listed = listed.join(published, on=KEY, how="left", maintain_order="left")
+    listed = listed.with_columns(pl.col(PUBLISHED).fill_null(0))
+    # Published grids repeat some parameters under other labels; those are scenarios of their own.
+    alike = [
+        name
+        for name, kind in listed.schema.items()
+        if name != "scenario" and not kind.is_nested() and earlier.schema.get(name) == kind
+    ]
+    kept = earlier.join(listed, on=alike, how="anti", nulls_equal=True)
+    kept = kept.join(listed, on=[KEY, "scenario"], how="anti").sort("scenario")
+    if kept.is_empty():
+        return listed
+    taken = pl.col("scenario").is_in(listed["scenario"].to_list())
+    highest = max(*listed["scenario"], *kept["scenario"])
+    free_id = pl.when(taken).then(highest + taken.cum_sum().cast(pl.Int64)).otherwise("scenario")
+    return pl.concat([listed, kept.with_columns(scenario=free_id)], how="diagonal_relaxed")

@@ -1,0 +1,208 @@
+"""Reading a run's folder, finished or not."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from htekit._arguments import require_memory
+from htekit._files import PathLike, replacing
+from htekit.errors import InputError
+from htekit.scenarios import labels, truth
+from htekit.simulation._pieces import Pieces
+from htekit.simulation._results import KEY, ROW_BYTES, as_results, with_ids
+from htekit.simulation._summary import labelled, summarized
+
+FORMAT = "htekit run"
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+SCENARIOS = "scenarios.parquet"
+TRUTH = "truth.parquet"
+PIECES = "pieces"
+REPORT = "report.html"
+# In the file of scenarios: how many replications the last results.parquet had of each.
+PUBLISHED = "htekit:published"
+# The settings that results depend on, besides a scenario's parameters.
+DECISIVE = ("numerics_version", "seed", "population", "definitions")
+_CHUNK_ROWS = 60_000
+
+
+def read_manifest(folder: Path) -> dict[str, Any]:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise InputError(f"{folder} has no {MANIFEST}; give a folder that simulate wrote.")
+    damaged = InputError(
+        f"{path} is damaged, or is not htekit's; restore it, or choose another folder."
+    )
+    try:
+        manifest = json.loads(path.read_text(encoding="utf-8"))
+    except ValueError:
+        raise damaged from None
+    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
+        raise damaged
+    if manifest.get("format_version") != FORMAT_VERSION:
+        raise InputError(
+            f"{folder} has the format version {manifest.get('format_version')!r}, and this htekit "
+            f"reads version {FORMAT_VERSION}; use the htekit that wrote it."
+        )
+    methods, definitions = manifest.get("methods"), manifest.get("definitions")
+    if not (
+        manifest.keys() >= set(DECISIVE)
+        and isinstance(methods, list)
+        and isinstance(definitions, dict)
+        and sorted(map(str, methods)) == sorted(definitions)
+    ):
+        raise damaged
+    return manifest
+
+
+def read_pieces(folder: Path, manifest: Mapping[str, Any]) -> Pieces:
+    salt = json.dumps({name: manifest[name] for name in DECISIVE}, sort_keys=True)
+    return Pieces(folder / PIECES, salt)
+
+
+def read_frame(path: Path) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(path.read_bytes())
+    except (FileNotFoundError, pl.exceptions.PolarsError):
+        raise InputError(
+            f"{path} is missing or damaged. With that file gone, run the simulation's command "
+            "again; it keeps the saved replications."
+        ) from None
+
+
+def is_resampled(scenarios: pl.DataFrame) -> pl.Series:
+    kinds = pl.col("covariates").list.first().struct.field("kind")
+    return scenarios.select(kinds == "resampled").to_series()
+
+
+class Run:
+    """A run's folder as it was when it was opened. `open_run` makes one."""
+
+    def __init__(
+        self, folder: Path, settings: Mapping[str, Any], catalog: pl.DataFrame, pieces: Pieces
+    ) -> None:
+        self.folder = folder
+        self.settings = settings
+        """The content of `run.json`: `seed`, `population`, `methods`, the build, and more."""
+        self.scenarios = catalog.drop(KEY, PUBLISHED)
+        """Every scenario that the folder has been asked for."""
+        self._catalog = catalog
+        self._pieces = pieces
+
+    def __repr__(self) -> str:
+        return f"<Run of {self.scenarios.height:,} scenarios in {self.folder}>"
+
+    @cached_property
+    def truth(self) -> pl.DataFrame:
+        """Each scenario's true benefit by baseline risk, as `scenarios.truth` gives it."""
+        resampled = is_resampled(self.scenarios)
+        parts = [] if resampled.all() else [truth(self.scenarios.filter(~resampled))]
+        if resampled.any():
+            ids = self._catalog.select(KEY, "scenario")
+            parts.append(ids.join(read_frame(self.folder / TRUTH), on=KEY).drop(KEY))
+        return pl.concat(parts, how="vertical_relaxed").sort("scenario", "quantile")
+
+    def scan(self) -> pl.LazyFrame:
+        """All saved results, in no particular order, without reading them yet."""
+        return with_ids(self._pieces.scan(), self._catalog)
+
+    def results(
+        self, *, ids: list[int] | None = None, replications: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """Saved results in order and a part at a time: all, or the first of some scenarios."""
+        for group, end in self._groups(ids, replications):
+            yield from self._windows(group, end)
+
+    def summaries(
+        self, *, ids: list[int] | None = None, replications: int | None = None
+    ) -> Iterator[pl.DataFrame]:
+        """What `summarize` makes of those results, some scenarios at a time."""
+        candidates, methods = sorted(self._pieces.winners), self.settings["methods"]
+        names = labels(self.scenarios)
+        for group, end in self._groups(ids, replications):
+            # Quantiles need all of a method's replications at once, but not all the methods.
+            together = [methods] if end <= self._window else [[method] for method in methods]
+            for some in together:
+                wanted = pl.col("method").is_in(some)
+                results = pl.concat(part.filter(wanted) for part in self._windows(group, end))
+                yield labelled(summarized(results, candidates), names)
+
+    def load(
+        self, *, ids: list[int] | None = None, replications: int | None = None
+    ) -> pl.DataFrame:
+        """Those results as one frame."""
+        count = sum(group.height * end for group, end in self._groups(ids, replications))
+        require_memory(
+            f"Reading the results in {self.folder}",
+            count * len(self.settings["methods"]) * ROW_BYTES,
+            remedy="Read a part of them through htekit.simulation.open_run(folder).scan().",
+        )
+        return pl.concat(self.results(ids=ids, replications=replications))
+
+    def write_report(self) -> Path:
+        """Write `report.html` from the saved results."""
+        from htekit.report import sweep_page
+
+        page = sweep_page(self.scan(), labels(self.scenarios), self.truth, self.settings)
+        with replacing(self.folder / REPORT) as draft:
+            draft.write_text(page, encoding="utf-8")
+        return self.folder / REPORT
+
+    @property
+    def _window(self) -> int:
+        """How many replications to hold at once."""
+        return max(1, _CHUNK_ROWS // len(self.settings["methods"]))
+
+    def _groups(
+        self, ids: list[int] | None, replications: int | None
+    ) -> Iterator[tuple[pl.DataFrame, int]]:
+        """Scenarios in order, as many as fit a window, and where their replications end."""
+        catalog = self._catalog.select(KEY, "scenario").sort("scenario")
+        if ids is not None:
+            catalog = catalog.filter(pl.col("scenario").is_in(ids))
+        first = held = longest = 0
+        for position, key in enumerate(catalog[KEY]):
+            end = self._pieces.end(key)
+            end = end if replications is None else min(end, replications)
+            if held and held + end > self._window:
+                yield catalog[first:position], longest
+                first, held, longest = position, 0, 0
+            held, longest = held + end, max(longest, end)
+        yield catalog[first:], longest
+
+    def _windows(self, group: pl.DataFrame, end: int) -> Iterator[pl.DataFrame]:
+        for start in range(0, max(end, 1), self._window):
+            window = range(start, min(start + self._window, end))
+            parts = self._pieces.read(group[KEY].to_list(), window)
+            yield as_results(parts, group, self.settings["methods"])
+
+
+def open_run(folder: PathLike) -> Run:
+    """A finished or a partial run, also while it is running. Damaged pieces are left out."""
+    path = Path(folder)
+    manifest = read_manifest(path)
+    pieces = read_pieces(path, manifest)
+    if pieces.unusable:
+        warnings.warn(
+            f"{len(pieces.unusable):,} damaged piece(s) in {pieces.folder} are left out. Run the "
+            "simulation's command again to recompute them.",
+            stacklevel=2,
+        )
+    return Run(path, manifest, read_frame(path / SCENARIOS), pieces)
+
+
+def load_results(folder: PathLike) -> pl.DataFrame:
+    """Every result saved in a run's folder, finished or not, as `simulate` returns them."""
+    return open_run(folder).load()
+
+
+def write_report(folder: PathLike) -> Path:
+    """Rebuild `report.html` of a finished or a partial run, and return its path."""
+    return open_run(folder).write_report()

@@ -1,0 +1,141 @@
+"""Cutting a sweep into batches of about equal time.
+
+Each scenario has a rough cost, and finished batches tell what a unit of it takes in seconds. A
+batch follows on from one that has just ended and stays with its scenario, so workers seldom wait
+for each other's population, and few populations are held at once.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from htekit import _core
+from htekit.scenarios import Scenario
+from htekit.simulation._batch import POPULATION_BYTES, POPULATIONS, Batch, Job, Task
+
+_EXPECTED_POINTS = 16_384
+# Toward the end batches shrink, so that all workers finish together, but not below this share.
+_SHORTEST_SHARE = 1 / 16
+
+
+@dataclass(eq=False)
+class _Work:
+    scenario: Scenario
+    ranges: deque[range]
+    """The replications that no batch has yet."""
+    replication_cost: int
+    population_cost: int
+    population_bytes: float
+    running: int = 0
+    begun: bool = False
+
+    def cost(self) -> int:
+        """Of what no batch has yet."""
+        replications = sum(map(len, self.ranges))
+        return replications * self.replication_cost + (0 if self.begun else self.population_cost)
+
+
+def _work(job: Job, scenario: Scenario, ranges: list[range]) -> _Work:
+    parameters = scenario.parameters
+    scored = parameters["population_size"] if job.population == "sampled" else _EXPECTED_POINTS
+    covariates = len(parameters["covariates"])
+    return _Work(
+        scenario,
+        deque(ranges),
+        replication_cost=parameters["n"] * (covariates + 4) // 4 + scored,
+        population_cost=scored * (covariates + 4) // 4,
+        population_bytes=_core.simulation.memory_needed(parameters, job.population)[0],
+    )
+
+
+class Schedule:
+    """Hands out the replications that are missing, and counts those that come back."""
+
+    def __init__(self, job: Job, missing: Iterable[tuple[Scenario, list[range]]]) -> None:
+        self._job = job
+        self._waiting = deque(_work(job, *entry) for entry in missing if entry[1])
+        self._open: dict[str, _Work] = {}
+        self._costs: dict[Batch, int] = {}
+        self._seconds_per_cost = 0.0
+        self._largest_cost = 0
+        self.cost = self._cost_left = sum(work.cost() for work in self._waiting)
+        self.cost_done = 0
+        self.replications = sum(len(r) for work in self._waiting for r in work.ranges)
+        self.replications_done = 0
+
+    def next_batch(self, *, seconds: float, slots: int, after: Batch | None) -> Batch | None:
+        """A batch of about `seconds` for one of `slots` that run at once, if any work is left."""
+        budget = self._budget(seconds, slots)
+        work = self._open.get(after.tasks[-1].scenario.key) if after else None
+        tasks: list[Task] = []
+        before = self._cost_left
+        while not tasks or before - self._cost_left < budget:
+            left = budget - (before - self._cost_left)
+            if work is None or not work.ranges:
+                work = self._choose(left if tasks else None)
+            if work is None:
+                break
+            tasks.append(self._take(work, left))
+        if not tasks:
+            return None
+        batch = Batch(self._job, tuple(tasks))
+        self._costs[batch] = before - self._cost_left
+        return batch
+
+    def finish(self, batch: Batch, seconds: float) -> None:
+        cost = self._costs.pop(batch)
+        self.cost_done += cost
+        self._largest_cost = max(self._largest_cost, cost)
+        self._seconds_per_cost = max(seconds / cost, self._seconds_per_cost / 2)
+        for task in batch.tasks:
+            self.replications_done += len(task.replications)
+            work = self._open.get(task.scenario.key)
+            if work:
+                work.running -= 1
+                if not work.running and not work.ranges:
+                    POPULATIONS.release(self._job, self._open.pop(task.scenario.key).scenario)
+
+    def close(self) -> None:
+        """Let go of the populations of a sweep that has ended early."""
+        for work in self._open.values():
+            POPULATIONS.release(self._job, work.scenario)
+
+    def _budget(self, seconds: float, slots: int) -> float:
+        if not self._seconds_per_cost:
+            return 0
+        full = seconds / self._seconds_per_cost
+        tapered = max(self._cost_left / (2 * slots), full * _SHORTEST_SHARE)
+        # A few replications say little about the time of many.
+        return min(full, tapered, 8 * self._largest_cost)
+
+    def _choose(self, room: float | None) -> _Work | None:
+        """What to start a batch with or, to fill the `room` in one, a scenario that fits whole."""
+        if room is not None:
+            fits = self._waiting and self._waiting[0].cost() <= room
+            return self._waiting.popleft() if fits else None
+        unfinished = [work for work in self._open.values() if work.ranges]
+        idle = next((work for work in unfinished if not work.running), None)
+        if idle:
+            return idle
+        if self._waiting:
+            held = sum(work.population_bytes for work in self._open.values())
+            if not unfinished or held + self._waiting[0].population_bytes <= POPULATION_BYTES:
+                return self._waiting.popleft()
+        return max(unfinished, key=lambda work: work.cost() / work.running, default=None)
+
+    def _take(self, work: _Work, budget: float) -> Task:
+        before = work.cost()
+        whole = work.ranges.popleft()
+        room = budget - (0 if work.begun else work.population_cost)
+        count = max(1, int(room // work.replication_cost))
+        if count < len(whole):
+            work.ranges.appendleft(whole[count:])
+        shared = work.begun or bool(work.ranges)
+        if shared:
+            self._open[work.scenario.key] = work
+            work.running += 1
+        work.begun = True
+        self._cost_left -= before - work.cost()
+        return Task(work.scenario, whole[:count], shared)

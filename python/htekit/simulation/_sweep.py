@@ -1,0 +1,266 @@
+"""Running a sweep: every method on every replication of every scenario."""
+
+from __future__ import annotations
+
+import json
+import os
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterable
+from contextlib import closing, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from htekit import _core
+from htekit._arguments import choice, require_memory, seed_value, thread_count, whole_number
+from htekit._files import PathLike
+from htekit.errors import InputError
+from htekit.methods import Method, rekkas2023, resolve
+from htekit.scenarios import Scenario, checked, resampled_matrix
+from htekit.simulation._batch import Job
+from htekit.simulation._custom import Custom
+from htekit.simulation._executors import Pool, open_pool, run_schedule
+from htekit.simulation._fingerprint import fingerprint
+from htekit.simulation._folder import writing
+from htekit.simulation._progress import showing_progress
+from htekit.simulation._results import KEY, ROW_BYTES, as_results
+from htekit.simulation._run import Run
+from htekit.simulation._schedule import Schedule
+
+MAX_REPLICATIONS = 10_000_000
+AnyMethod: TypeAlias = str | Method | Custom | Callable[..., Any]
+
+
+def simulate(
+    scenarios: pl.DataFrame,
+    *,
+    replications: int = 500,
+    methods: Iterable[AnyMethod] | None = None,
+    population: str = "expected",
+    seed: int = 0,
+    resampled: Any = None,
+    threads: int | None = None,
+    executor: Any = None,
+    out: PathLike | None = None,
+    report: bool = True,
+    progress: bool = False,
+) -> pl.DataFrame:
+    """Fit and score each method on simulated trials: a row for each scenario, replication, method.
+
+    `methods` are names, objects of `htekit.methods`, or functions (see `Custom`); the default is
+    the seven of Rekkas et al. They are scored on the `"expected"` population, which has almost no
+    noise of its own, or on the papers' `"sampled"` one. `resampled` holds the patients of
+    scenarios that resample their covariates.
+
+    The work runs on `threads` (by default all cores), or on `executor`, a Dask client or a
+    `concurrent.futures` executor; results are the same. With `out`, it is saved to that folder as
+    it goes and a later call resumes it; the folder ends with `results.parquet`, `summary.csv` and,
+    with `report`, `report.html`. `progress` shows the time left on standard error.
+    """
+    sweep = _checked_sweep(scenarios, replications, methods, population, seed, resampled)
+    require_memory(
+        f"Holding {sweep.replications:,} replications of {len(sweep.scenarios):,} scenarios",
+        (3 if out is None else 1) * ROW_BYTES * sweep.rows(),
+        remedy="Ask for fewer, or use htekit.simulation.simulate_to_folder, which holds none.",
+    )
+    if out is not None:
+        run = _run_saved(sweep, out, threads, executor, report=report, progress=progress)
+        return run.load(ids=[s.id for s in sweep.scenarios], replications=sweep.replications)
+    parts: list[pl.DataFrame] = []
+    distinct = {scenario.key: scenario for scenario in sweep.scenarios}
+    schedule = Schedule(sweep.job, ((s, [range(sweep.replications)]) for s in distinct.values()))
+    _require_room(sweep, threads, executor)
+    with open_pool(sweep.job, executor, threads) as pool:
+        _compute(schedule, pool, parts.extend, progress=progress, saved=0)
+    ids = {KEY: [s.key for s in sweep.scenarios], "scenario": [s.id for s in sweep.scenarios]}
+    return as_results(parts, pl.DataFrame(ids), sweep.labels)
+
+
+def simulate_to_folder(
+    scenarios: pl.DataFrame,
+    out: PathLike,
+    *,
+    replications: int = 500,
+    methods: Iterable[AnyMethod] | None = None,
+    population: str = "expected",
+    seed: int = 0,
+    resampled: Any = None,
+    threads: int | None = None,
+    executor: Any = None,
+    report: bool = True,
+    progress: bool = False,
+) -> Run:
+    """`simulate(..., out=out)` for a sweep of any size: the results stay on disk."""
+    sweep = _checked_sweep(scenarios, replications, methods, population, seed, resampled)
+    return _run_saved(sweep, out, threads, executor, report=report, progress=progress)
+
+
+def simulate_trial(
+    scenario: pl.DataFrame, *, replication: int = 0, seed: int = 0, resampled: Any = None
+) -> pl.DataFrame:
+    """The trial that `simulate` draws for a frame of one scenario, with each patient's truth.
+
+    The columns are the covariates, `z`, `y`, `risk_control`, `risk_treated` and `benefit`.
+    """
+    sweep = _checked_sweep(scenario, 1, None, "expected", seed, resampled)
+    if len(sweep.scenarios) != 1:
+        raise InputError(
+            f"scenario has {len(sweep.scenarios):,} rows; choose one, as with "
+            f'.filter(pl.col("scenario") == {sweep.scenarios[0].id}).'
+        )
+    index = whole_number("replication", replication, low=0, high=MAX_REPLICATIONS - 1)
+    _require_room(sweep, threads=1, executor=None)
+    drawn = sweep.job.simulator(sweep.scenarios[0]).trial(index)
+    names = [covariate["name"] for covariate in sweep.scenarios[0].parameters["covariates"]]
+    columns = dict(zip(names, drawn["x"].T, strict=True))
+    columns |= {name: drawn[name] for name in ("z", "y", "risk_control", "risk_treated")}
+    columns["benefit"] = drawn["risk_control"] - drawn["risk_treated"]
+    return pl.DataFrame(columns).cast({"z": pl.Int64, "y": pl.Int64})
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    frame: pl.DataFrame
+    scenarios: list[Scenario]
+    replications: int
+    labels: list[str]
+    job: Job
+
+    def rows(self) -> int:
+        return len(self.scenarios) * self.replications * len(self.labels)
+
+    def settings(self) -> dict[str, Any]:
+        """As a run's folder keeps them."""
+        definitions = json.loads(json.dumps(self.job.specs))
+        for custom in self.job.customs:
+            definitions[custom.label] = (
+                {"function": fingerprint(custom.function)}
+                if custom.version is None
+                else {"version": custom.version}
+            )
+        return {
+            "numerics_version": self.job.numerics_version,
+            "seed": self.job.seed,
+            "population": self.job.population,
+            "replications": self.replications,
+            "methods": self.labels,
+            "definitions": definitions,
+        }
+
+
+def _checked_sweep(
+    frame: pl.DataFrame,
+    replications: object,
+    methods: Iterable[AnyMethod] | None,
+    population: object,
+    seed: object,
+    resampled: Any,
+) -> _Sweep:
+    count = whole_number("replications", replications, low=1, high=MAX_REPLICATIONS)
+    resolved = _resolved(rekkas2023() if methods is None else methods)
+    job = Job(
+        specs={method.label: method.spec() for method in resolved if isinstance(method, Method)},
+        customs=tuple(method for method in resolved if isinstance(method, Custom)),
+        population=choice("population", population, ("expected", "sampled")),
+        seed=seed_value(seed),
+        resampled=resampled_matrix(resampled),
+        numerics_version=_core.NUMERICS_VERSION,
+    )
+    return _Sweep(frame, checked(frame, resampled), count, [m.label for m in resolved], job)
+
+
+def _resolved(methods: Iterable[AnyMethod]) -> list[Method | Custom]:
+    listed = [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else methods
+    resolved: list[Method | Custom] = []
+    for method in listed:
+        if isinstance(method, Custom):
+            resolved.append(method)
+        elif callable(method) and not (isinstance(method, type) and issubclass(method, Method)):
+            name = getattr(getattr(method, "func", method), "__name__", type(method).__name__)
+            resolved.append(Custom(name.strip("<>"), method))
+        else:
+            resolved.append(resolve(method))
+    if not resolved:
+        raise InputError("methods is empty; name at least one, or leave it out for the default.")
+    label, count = Counter(method.label for method in resolved).most_common(1)[0]
+    if count > 1:
+        raise InputError(
+            f"{count} methods have the label {label!r}; list each once, and name a function with "
+            "htekit.simulation.Custom(label, function)."
+        )
+    return resolved
+
+
+def _require_room(sweep: _Sweep, threads: int | None, executor: Any) -> None:
+    if executor is not None:
+        return
+    count = min(thread_count(threads), len(sweep.scenarios) * sweep.replications)
+
+    def size(scenario: Scenario) -> float:
+        shared, each = _core.simulation.memory_needed(scenario.parameters, sweep.job.population)
+        return min(len(sweep.scenarios), 2) * shared + count * each
+
+    largest = max(sweep.scenarios, key=size)
+    require_memory(
+        f"Scenario {largest.id} on {count} thread(s)",
+        size(largest),
+        remedy="Lower its n or its population_size, or use fewer threads.",
+    )
+
+
+def _run_saved(
+    sweep: _Sweep,
+    out: PathLike,
+    threads: int | None,
+    executor: Any,
+    *,
+    report: bool,
+    progress: bool,
+) -> Run:
+    if not isinstance(out, str | os.PathLike) or not os.fspath(out):
+        raise InputError(f"out is {out!r}; give the path of a folder.")
+    _require_room(sweep, threads, executor)
+    with (
+        open_pool(sweep.job, executor, threads) as pool,
+        writing(Path(out), sweep.settings()) as writer,
+    ):
+        if writer.pieces.unusable:
+            warnings.warn(
+                f"{len(writer.pieces.unusable):,} damaged piece(s) in {writer.pieces.folder} are "
+                "set aside, and their replications are computed again.",
+                stacklevel=3,
+            )
+        wanted = {scenario.key: (scenario, sweep.replications) for scenario in sweep.scenarios}
+        for scenario, count in writer.enter(sweep.frame, sweep.scenarios, sweep.job.resampled):
+            wanted[scenario.key] = scenario, max(count, wanted.get(scenario.key, (None, 0))[1])
+        schedule = Schedule(
+            sweep.job, ((s, writer.pieces.missing(s.key, count)) for s, count in wanted.values())
+        )
+        saved = sum(count for _, count in wanted.values()) - schedule.replications
+        try:
+            _compute(schedule, pool, writer.add, progress=progress, saved=saved)
+        except BaseException:
+            with suppress(OSError):
+                writer.save()
+            raise
+        writer.save()
+        writer.publish(report=report)
+        return writer.run()
+
+
+def _compute(
+    schedule: Schedule,
+    pool: Pool,
+    keep: Callable[[list[pl.DataFrame]], None],
+    *,
+    progress: bool,
+    saved: int,
+) -> None:
+    shown = showing_progress(schedule, saved=saved) if progress else nullcontext(lambda: None)
+    with shown as show, closing(run_schedule(schedule, pool)) as arrivals:
+        for parts in arrivals:
+            keep(parts)
+            show()
