@@ -132,6 +132,14 @@ impl<'a> Fitter<'a> {
         }
     }
 
+    /// Keeps risk models that were fitted to the same rows with other weights, and fits stage two
+    /// alone.
+    pub fn holding(mut self, risks: &[Arc<RiskFit>]) -> Self {
+        let stage = |risk| StageTwo::new(self.sample, Arc::clone(risk), true);
+        self.stages = risks.iter().map(stage).collect();
+        self
+    }
+
     /// The risk models fitted so far.
     pub fn warm_start(&self) -> WarmStart {
         let coef = |risk: &RiskFit| Some((risk.model, risk.fit.as_ref()?.coef.clone()));
@@ -190,10 +198,8 @@ impl<'a> Fitter<'a> {
                 .iter()
                 .find(|start| start.0 == model)
                 .map(|start| &start.1[..]);
-            self.stages.push(StageTwo::new(
-                self.sample,
-                RiskFit::new(self.sample, model, start)?,
-            ));
+            let risk = Arc::new(RiskFit::new(self.sample, model, start)?);
+            self.stages.push(StageTwo::new(self.sample, risk, false));
         }
         Ok(&mut self.stages[index])
     }

@@ -1,6 +1,6 @@
 //! Two arms' event rates compared, with intervals that hold for small counts and empty cells.
 
-use serde::Serialize;
+use statrs::distribution::{ChiSquared, ContinuousCDF};
 
 /// Events among patients, of whom there is at least one.
 #[derive(Debug, Clone, Copy)]
@@ -10,7 +10,7 @@ pub struct Count {
 }
 
 /// A ratio's estimate is NaN where the counts say nothing of it; its limits are then 0 and infinity.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Interval {
     pub estimate: f64,
     pub lower: f64,
@@ -118,4 +118,9 @@ fn score_interval(estimate: f64, critical: f64, chi_square: impl Fn(f64) -> f64)
             f64::INFINITY
         },
     }
+}
+
+/// The chance of a chi-square at least as large. None without a degree of freedom.
+pub fn chi_square_p(statistic: f64, degrees: f64) -> Option<f64> {
+    Some(ChiSquared::new(degrees).ok()?.sf(statistic.max(0.0)))
 }

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use statrs::distribution::{ChiSquared, ContinuousCDF};
-
 use super::strata::Strata;
 use super::{RiskFit, Shape};
 use crate::glm::logistic::{Fit, Problem, Status};
 use crate::methods::{Coefficient, Curve, Model, Predictor, Role, Sample};
+use crate::metrics::proportions::chi_square_p;
 use crate::numeric::quantile::Distribution;
 use crate::numeric::{Linear, gather, spline};
 use crate::{Error, Result};
@@ -40,16 +39,19 @@ struct Arm {
 pub struct StageTwo<'a> {
     sample: Sample<'a>,
     pub risk: Arc<RiskFit>,
+    /// The risk model was fitted with other weights, so its score equations say nothing here.
+    held: bool,
     distribution: Option<Distribution>,
     arms: Option<[Arm; 2]>,
     fitted: Vec<(Shape, Candidate)>,
 }
 
 impl<'a> StageTwo<'a> {
-    pub(in crate::methods) fn new(sample: Sample<'a>, risk: RiskFit) -> Self {
+    pub(in crate::methods) fn new(sample: Sample<'a>, risk: Arc<RiskFit>, held: bool) -> Self {
         Self {
             sample,
-            risk: Arc::new(risk),
+            risk,
+            held,
             distribution: None,
             arms: None,
             fitted: Vec::new(),
@@ -84,13 +86,15 @@ impl<'a> StageTwo<'a> {
         let knots = self.knots(knots)?;
         let (shared, fewer) = match self.risk.calibrated() {
             // There the maximum over a + b·u + d·z is the risk model itself.
-            Some(fit) if knots.is_empty() && parameters == 4 => (fit.deviance, 3),
+            Some(fit) if !self.held && knots.is_empty() && parameters == 4 => (fit.deviance, 3),
             _ => self
                 .shifted(&knots)
                 .map(|fit| (fit.deviance, fit.parameters()))?,
         };
-        let null = ChiSquared::new(parameters as f64 - fewer as f64).ok();
-        Ok(null.map(|null| null.sf((shared - by_arm).max(0.0))))
+        Ok(chi_square_p(
+            shared - by_arm,
+            parameters as f64 - fewer as f64,
+        ))
     }
 
     fn choose<'s>(&mut self, shape: &'s Shape) -> Result<&'s Shape> {
@@ -178,6 +182,8 @@ impl<'a> StageTwo<'a> {
         if let Some(fit) = self.risk.calibrated() {
             // With `u` as an offset, the risk model's own log odds ratio already solves the score
             // equation. Its standard error is kept too: the offset's would take `u` as known.
+            let refit = self.held.then(|| self.offset()).transpose()?;
+            let fit = refit.as_ref().unwrap_or(fit);
             let last = fit.coef.len() - 1;
             let (shift, se) = (fit.coef[last], fit.se(last));
             let treatment = Coefficient {
@@ -188,7 +194,7 @@ impl<'a> StageTwo<'a> {
             };
             return Ok(Candidate {
                 curve: curve(0.0, 1.0, shift),
-                status: Status::Ok,
+                status: fit.status,
                 coefficients: vec![treatment],
                 likelihood: Some((fit.deviance, 1)),
             });
@@ -200,6 +206,17 @@ impl<'a> StageTwo<'a> {
             coefficients: Coefficient::of_fit("both", &fit, [Role::Treatment, Role::Basis(0)])
                 .collect(),
             likelihood: Some((fit.deviance, fit.parameters())),
+        })
+    }
+
+    /// Treatment alone, with `u` as an offset.
+    fn offset(&self) -> Result<Fit> {
+        let Sample { trial, weights, .. } = self.sample;
+        self.sample.solve(&Problem {
+            weights,
+            offset: Some(&self.risk.u),
+            intercept: false,
+            ..Problem::new(&[&trial.z], &trial.y)
         })
     }
 
