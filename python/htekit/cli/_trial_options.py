@@ -54,7 +54,7 @@ class TrialOptions:
     decimal: str | None = None
     """The decimal mark, "." or ",", where a number such as 1,234 is ambiguous."""
     encoding: str | None = None
-    """A text file's encoding, such as cp1252, where it is not recognised."""
+    """A text file's encoding, if not UTF-8, UTF-16 or Windows-1252."""
 
     def load(self, path: Path, **more: Any) -> Trial:
         """The trial in `path`; `more` are further arguments of `load_trial`."""

@@ -26,7 +26,7 @@ def run(
         out: The .csv, .tsv or .parquet file to write; by default, CSV goes to standard output.
         sheet: The sheet of a workbook, or the data frame of an R file.
         decimal: The decimal mark, "." or ",", where a number such as 1,234 is ambiguous.
-        encoding: A text file's encoding, such as cp1252, where it is not recognised.
+        encoding: A text file's encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
     from htekit import load_model
     from htekit.data import read_table

@@ -117,10 +117,15 @@ class Column:
             return "date"
         if dtype != pl.String:
             return "number"
-        present = self._text.drop_nulls()
-        numbers = self._parsed[0].drop_nulls()
-        if 2 * len(numbers) >= len(present) or numbers.n_unique() > _MOST_NUMBERED_LEVELS:
+        if self._plain is not None:
             return "number"
+        present = self._text.drop_nulls()
+        if present.is_empty():
+            return "number"
+        if present.str.contains("[0-9]").any():
+            numbers = self._parsed[0].drop_nulls()
+            if 2 * len(numbers) >= len(present) or numbers.n_unique() > _MOST_NUMBERED_LEVELS:
+                return "number"
         spellings = present.unique()
         if spellings.str.to_lowercase().is_in(list(TRUTHS)).all():
             return "boolean"
@@ -132,6 +137,8 @@ class Column:
             raise InputError(f"{self.name!r} holds dates or times, where numbers are needed.")
         if self.cells.dtype != pl.String and not self.is_factor:
             numbers = self.cells.cast(pl.Float64).fill_nan(None)
+        elif self._plain is not None:
+            numbers = self._plain.fill_nan(None)
         elif self.kind == "boolean":
             numbers = self._text.str.to_lowercase().replace_strict(TRUTHS, return_dtype=pl.Float64)
         else:
@@ -215,6 +222,10 @@ class Column:
         if self.cells.dtype.is_float():
             return self.cells.fill_nan(None)
         return self.cells if self.cells.dtype.is_integer() else self.cells.cast(pl.String)
+
+    @cached_property
+    def _plain(self) -> pl.Series | None:
+        return _numbers.plain(self.cells.cast(pl.String), self.notation)
 
     @cached_property
     def _text(self) -> pl.Series:

@@ -29,11 +29,11 @@ def _pattern(mark: str) -> str:
 
 def with_mark(text: pl.Series, mark: str) -> pl.Series:
     """The numbers that `text` spells with this decimal mark, and null for any other cell."""
-    plain = text.str.replace_many(
+    bare = text.str.replace_many(
         [mark, "\u2212", _OTHER[mark], "'", "\u2019", " ", "\u00a0", "\u202f"],
         [".", "-", *[""] * 6],
     )
-    numbers = plain.cast(pl.Float64, strict=False)
+    numbers = bare.cast(pl.Float64, strict=False)
     return pl.select(pl.when(text.str.contains(_pattern(mark))).then(numbers)).to_series()
 
 
@@ -44,13 +44,18 @@ def evident_mark(text: pl.Series) -> str | None:
     return None if only_point == only_comma else "." if only_point else ","
 
 
+def plain(text: pl.Series, notation: Notation) -> pl.Series | None:
+    """The numbers in `text`, if every cell is one as a program would write it."""
+    if notation.mark == "," or (notation.mark is None and not notation.point_is_usual):
+        return None
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.null_count() == text.null_count() else None
+
+
 def parse(text: pl.Series, notation: Notation) -> tuple[pl.Series, int | None]:
     """The numbers in `text`, null where there is none; and the first that is ambiguous, if any."""
-    point_by_default = notation.mark == "." or (notation.mark is None and notation.point_is_usual)
-    if point_by_default:
-        plain = text.cast(pl.Float64, strict=False)
-        if plain.null_count() == text.null_count():
-            return plain, None
+    if (numbers := plain(text, notation)) is not None:
+        return numbers, None
     if notation.given and notation.mark:
         return with_mark(text, notation.mark), None
     point, comma = with_mark(text, "."), with_mark(text, ",")

@@ -14,6 +14,7 @@ from htekit.data._column import Column, Levels, Mask
 from htekit.data._spelling import ANSWERS, BLANKS, MISSING_WORDS, TRUTHS, key, listing, quoted
 from htekit.errors import InputError
 
+_MOST_CODES = 20
 _CONTROL_LABEL = re.compile(r"(?i)(placebo|control|sham|usual care|standard( of)? care|no)\b")
 
 
@@ -130,19 +131,23 @@ def repeats(values: pl.Series, side: Floats, *, any_coding: bool) -> bool:
     A measurement that happens to separate the events is left to the fit. With `any_coding` it
     counts too if it has few values, as a dose has.
     """
-    blank = values.is_null().to_numpy()
-    if min(blank.sum(), (~blank).sum()) >= 5 and len(np.unique(blank == side)) == 1:
-        return True
+    blanks = values.null_count()
+    if min(blanks, len(side) - blanks) >= 5:
+        agrees = values.is_null().to_numpy() == side
+        if agrees.all() or not agrees.any():
+            return True
     # Nearly every covariate shows within its first rows that it does not.
-    for size in (200, len(side)):
-        pairs = pl.DataFrame({"value": values[:size], "side": side[:size]}).drop_nulls().unique()
-        if pairs["value"].n_unique() < pairs.height:
-            return False
-    known = len(side) - values.null_count()
+    head = {pair for pair in zip(values[:200].to_list(), side, strict=False) if pair[0] is not None}
+    if len(head) > _MOST_CODES or len(dict(head)) < len(head):
+        return False
+    pairs = pl.DataFrame({"value": values, "side": side}).drop_nulls().unique()
+    if pairs["value"].n_unique() < pairs.height:
+        return False
+    known = len(side) - blanks
     if pairs["side"].n_unique() < 2 or 2 * known < len(side):
         return False
     return pairs.height == 2 or (
-        (any_coding or values.dtype == pl.String) and 10 * pairs.height <= known
+        (any_coding or values.dtype == pl.String) and pairs.height <= min(_MOST_CODES, known / 10)
     )
 
 

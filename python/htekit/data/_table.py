@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -19,7 +19,7 @@ class Table:
     """The rows of a file or frame, with what is needed to read them and to point at one."""
 
     cells: pl.DataFrame
-    """The values as they are stored: all text for CSV and Excel, codes where there are labels."""
+    """The values as they are stored: all text for CSV, and codes where there are labels."""
     header: Header
     """Every column of the source, read or not."""
     rows: pl.Series
@@ -55,7 +55,7 @@ class Table:
         if name not in self.header:
             raise unknown_name("column", name, self.header.names)
         stored = self.header.names[self.header.position(name)]
-        if stored not in self.cells:
+        if self.cells.get_column(stored, default=None) is None:
             raise InputError(f"The column {name!r} was not read. Add it to read_table's columns.")
         return self._column(stored)
 
@@ -66,8 +66,15 @@ class Table:
         mask = pl.Series(keep)
         return replace(self, cells=self.cells.filter(mask), rows=self.rows.filter(mask))
 
+    def only(self, names: Iterable[str]) -> Table:
+        """Some of the columns."""
+        stored = {self.column(name).name for name in names}
+        return replace(self, cells=pl.DataFrame([self.cells[name] for name in stored]))
+
     def _column(self, name: str) -> Column:
-        return Column(name, self.cells[name], self.rows, self.labels.get(name, {}), self.notation)
+        # Unnamed, since Polars takes a name such as "*" for a pattern.
+        cells = self.cells[name].alias("")
+        return Column(name, cells, self.rows, self.labels.get(name, {}), self.notation)
 
 
 def _meant(column: Column) -> pl.Series:

@@ -10,6 +10,7 @@ import polars as pl
 
 from htekit._arrays import Floats
 from htekit.data import _options, _roles
+from htekit.data._column import Mask
 from htekit.data._design import Design
 from htekit.data._formula import Formula
 from htekit.data._intake import ByArm, Filled, Intake
@@ -102,7 +103,7 @@ def load_trial(
         values: Further numbers to read for the same patients, such as a model's predictions.
         sheet: The sheet of a workbook, or the data frame of an R file.
         decimal: "." or ",", for a file in which a number such as 1,234 is ambiguous.
-        encoding: A text file's encoding, where it is not recognised.
+        encoding: A text file's encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
     if not isinstance(favourable, bool | np.bool_):
         raise InputError(f"favourable is {favourable!r}; give True or False.")
@@ -181,25 +182,27 @@ def load_trial(
     y, z = result[kept], arm[kept]
     _require_contrasts(y, z, arms, outcome)
 
-    patients = table.filter(kept)
+    def rows_for(name: str, rows: Mask = kept) -> Table:
+        return table.only(formulas[name].names).filter(rows)
+
     unassigned = chosen & (arms.levels.index < 0)
     terms, baseline, notes = [], {}, list(table.notes)
     for name in covariates:
         term, baseline[name], remarks = learn_term(
-            patients, formulas[name], categorical=name in categorical, knots=splines.get(name)
+            rows_for(name), formulas[name], categorical=name in categorical, knots=splines.get(name)
         )
         _refuse_repeat(term, baseline[name], "outcome", formulas[outcome], y, table)
         _refuse_repeat(term, baseline[name], "treatment", formulas[treatment], z, table)
         if unassigned.any() and not term.is_categorical:
             # A row of units or a note has no arm either, and must not pass for a patient.
-            term.read(table.filter(unassigned))
+            term.read(rows_for(name, unassigned))
         terms.append(term)
         notes += remarks
     filled = [_filled(term, baseline[term.name], z) for term in terms]
     risk_term = score = None
     if risk is not None:
-        risk_term, risks = learn_risk(patients, formulas[risk])
-        score = risk_logits(risk_term, risks, patients)
+        risk_term, risks = learn_risk(rows_for(risk), formulas[risk])
+        score = risk_logits(risk_term, risks, rows_for(risk))
         filled.append(_filled(risk_term, risks, z))
     design = Design(terms, risk_term)
 
@@ -234,10 +237,11 @@ def load_trial(
         design=design,
         intake=intake,
         adverse_events={
-            name: _roles.adverse_event(formulas[name].column(patients)) for name in adverse_events
+            name: _roles.adverse_event(formulas[name].column(rows_for(name)))
+            for name in adverse_events
         },
         baseline=pl.DataFrame(baseline),
-        values={name: _complete_numbers(formulas[name], patients) for name in values},
+        values={name: _complete_numbers(formulas[name], rows_for(name)) for name in values},
     )
 
 

@@ -18,6 +18,7 @@ from htekit.data.files._request import Request
 from htekit.errors import InputError
 
 _SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def read(path: Path, request: Request) -> Table:
@@ -69,10 +70,13 @@ def read(path: Path, request: Request) -> Table:
 def _encoding(path: Path) -> str:
     import charset_normalizer
 
-    match = charset_normalizer.from_path(path).best()
+    # A table has too few words to weigh encodings by: "≥65" in UTF-8 would pass for Japanese.
+    match = charset_normalizer.from_path(
+        path, steps=1, chunk_size=1, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
     if match is None:
         raise InputError(
-            f"{path.name} is not text in an encoding that can be recognised. Name it with "
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Name its own with "
             "encoding, or give the file the extension of its format."
         )
     return match.encoding

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from htekit.data._numbers import Notation, evident_mark
 from htekit.data._table import Table
 from htekit.data.files import _layout
 from htekit.data.files._request import Request
 
 if TYPE_CHECKING:
-    from fastexcel import ExcelReader
+    from fastexcel import DType, ExcelReader
 
 
 def read(path: Path, request: Request) -> Table:
@@ -22,7 +23,7 @@ def read(path: Path, request: Request) -> Table:
     sheets = book.sheet_names
     if request.sheet is not None:
         sheets = [request.choose("sheet", dict.fromkeys(sheets, ()))]
-    grids = {name: _text(book, name) for name in sheets}
+    grids = {name: _load(book, name, "string") for name in sheets}
     places, headers = {}, {}
     for name, grid in grids.items():
         head = grid.head(_layout.HEAD_ROWS).fill_null("").rows()
@@ -33,7 +34,7 @@ def read(path: Path, request: Request) -> Table:
     grid, header = grids[sheet], _layout.header_of(headers[sheet])
     positions = request.positions(header)
 
-    grid = _with_all_digits(book, sheet, grid, positions)
+    numbers = _numbers(book, sheet, grid)
     filled = pl.all().str.strip_chars().fill_null("") != ""
     counts = grid.select(pl.sum_horizontal(filled)).to_series()
     rows = pl.int_range(1, grid.height + 1, eager=True)
@@ -42,27 +43,40 @@ def read(path: Path, request: Request) -> Table:
     first_cells = grid.to_series()
     notes = _layout.count_notes(first_cells, (counts == 1) & first_cells.is_not_null(), grid.width)
     height = grid.height - notes
+    grid, numbers = grid.head(height), numbers.filter(body).head(height)
+    _layout.refuse_totals(grid[:, positions], first_cells.head(height), rows.head(height))
     distinct = header.distinct()
-    cells = pl.DataFrame({distinct[at]: grid.to_series(at).head(height) for at in positions})
-    _layout.refuse_totals(cells, first_cells.head(height), rows.head(height))
+    cells = {distinct[at]: _cells(grid[:, at], numbers[:, at]) for at in positions}
+    typed_as_text = [text.filter(each.is_null()) for text, each in zip(grid, numbers, strict=True)]
+    mark = evident_mark(pl.concat([text.head(_layout.HEAD_ROWS) for text in typed_as_text]))
     which = (f"The data are on the sheet {sheet!r}.",) * (len(book.sheet_names) > 1)
     return Table(
-        cells, header, rows.head(height), notes=which + _layout.describe_notes(rows.tail(notes))
+        pl.DataFrame(cells),
+        header,
+        rows.head(height),
+        notation=Notation(mark, point_is_usual=False),
+        stores_floats=True,
+        notes=which + _layout.describe_notes(rows.tail(notes)),
     )
 
 
-def _text(book: ExcelReader, sheet: str) -> pl.DataFrame:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+def _load(book: ExcelReader, sheet: str, dtype: DType) -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _with_all_digits(
-    book: ExcelReader, sheet: str, grid: pl.DataFrame, positions: list[int]
-) -> pl.DataFrame:
-    """As text, a numeric cell comes rounded to nine decimals."""
-    exact = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    return grid.with_columns(
-        pl.when(grid[name].cast(pl.Float64, strict=False) != exact[name])
-        .then(exact[name].cast(pl.String))
-        .otherwise(grid[name])
-        for name in map(grid.columns.__getitem__, positions)
+def _numbers(book: ExcelReader, sheet: str, grid: pl.DataFrame) -> pl.DataFrame:
+    """The cells that are stored as numbers, which as text come rounded to nine decimals."""
+    # Text that spells a number converts to a float too, but not to a boolean.
+    floats, booleans = _load(book, sheet, "float"), _load(book, sheet, "boolean")
+    return pl.select(
+        pl.when(boolean.is_not_null() & ~text.is_in(["true", "false"])).then(number)
+        for text, number, boolean in zip(grid, floats, booleans, strict=True)
     )
+
+
+def _cells(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    if numbers.null_count() == text.null_count():
+        return numbers
+    # Among text, a stored 1.234 is written 1.2340, which no one could take for a thousand.
+    exact = numbers.cast(pl.String).str.strip_suffix(".0")
+    return exact.str.replace(r"^-?[1-9]\d{0,2}\.\d{3}$", "${0}0").fill_null(text)

@@ -46,7 +46,7 @@ def read_table(
         columns: The names or expressions that will be used. Only their columns are read.
         keep_others: Read the other columns too.
         decimal: "." or ",", for a file in which a number such as 1,234 is ambiguous.
-        encoding: A text file's encoding, where it is not recognised.
+        encoding: A text file's encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
     wanted = [columns] if isinstance(columns, str) else list(columns or ())
     request = Request(wanted, keep_others or not wanted, sheet, encoding)

@@ -14,7 +14,7 @@ import polars as pl
 
 from htekit.errors import InputError
 
-_BLOCK_CHARACTERS = 1 << 22
+_BLOCK_CHARACTERS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -32,12 +32,12 @@ class Splitter:
     def read(self, file: TextIO, line: int) -> pl.DataFrame:
         """The rest of `file`, which starts at `line`."""
         parts = [pl.DataFrame(schema=self._schema)]
-        while block := file.read(_BLOCK_CHARACTERS) + file.readline():
+        size = _BLOCK_CHARACTERS * (1 + len(self.positions) // 100)
+        while block := file.read(size) + file.readline():
             lines = pl.read_lines(block.encode()).to_series()
             part, used = self._regular(lines, line), len(lines)
             if part is None:
                 part, used = self._irregular(block, file, line, len(lines))
-            # Copied, so that the cells do not keep the whole block alive.
             parts.append(part.with_columns(pl.col(pl.String).replace("", None)))
             line += used
         return pl.concat(parts)
@@ -45,7 +45,7 @@ class Splitter:
     @property
     def _schema(self) -> dict[str, pl.DataType]:
         cells = {str(position): pl.String() for position in self.positions}
-        return {"row": pl.Int64(), "width": pl.Int64(), "alone": pl.Boolean()} | cells
+        return {"row": pl.UInt32(), "width": pl.UInt32(), "alone": pl.Boolean()} | cells
 
     def _regular(self, lines: pl.Series, line: int) -> pl.DataFrame | None:
         """Polars' reading, where each line is one whole row that is quoted by the book."""
@@ -71,8 +71,8 @@ class Splitter:
             infer_schema=False,
         )
         about = [
-            filled.arg_true().cast(pl.Int64) + line,
-            separators.cast(pl.Int64) + 1,
+            filled.arg_true().cast(pl.UInt32) + line,
+            separators.cast(pl.UInt32) + 1,
             lines.str.contains(f"^{cell}{separator}*$"),
         ]
         return pl.DataFrame(dict(zip(self._schema, [*about, *cells], strict=True)))

@@ -11,6 +11,8 @@ from htekit.data._formula import Formula
 from htekit.data._spelling import Header, fold, listing
 from htekit.errors import InputError, unknown_name
 
+_JOINT = "\u241f"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -32,8 +34,9 @@ class Request:
 
     def matches(self, names: Iterable[str]) -> int:
         """How many of the wanted names are among `names`."""
-        words = (name for name in names if not name.isdecimal() or name in self._names)
-        return len(self._names.intersection(map(fold, words))) if self.wanted else 0
+        # Folded in one piece, which counts in a file with thousands of columns.
+        folded = fold(_JOINT.join(names)).split(_JOINT)
+        return len(self._names.intersection(map(str.strip, folded)))
 
     def choose(self, kind: str, headers: Mapping[str, Sequence[str]]) -> str:
         """The sheet or data frame that was asked for, or the only one with the wanted columns."""

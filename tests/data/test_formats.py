@@ -1,0 +1,154 @@
+"""Every format gives the trial that the same data give as plain columns."""
+
+import csv
+import datetime
+import hashlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import xlsxwriter
+
+from htekit import InputError, load_trial
+from htekit.data import read_table
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "data"
+ROLES = {"outcome": "dead", "treatment": "arm", "control": "Placebo"}
+LABELLED = ["trial.sav", "trial.dta", "labelled.rds"]
+FILES = [*LABELLED, "trial.csv", "trial.rds", "trial.rda", "trial.xpt", "trial.sas7bdat"]
+
+
+@pytest.fixture(scope="module")
+def rows():
+    with (FIXTURES / "trial.csv").open(encoding="utf-8") as file:
+        return [{k: None if v == "NA" else v for k, v in r.items()} for r in csv.DictReader(file)]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_statistical_files(name, rows):
+    covariates = ["age", "sex", "city", "visit >= '2021-01-01'"]
+    trial = load_trial(FIXTURES / name, **ROLES, covariates=covariates)
+    assert trial.baseline.rows() == [
+        (r["age"] and float(r["age"]), r["sex"], r["city"], float(r["visit"] >= "2021"))
+        for r in rows
+    ]
+    assert trial.y.tolist() == [r["dead"] == "TRUE" for r in rows]
+    assert trial.z.tolist() == [r["arm"] == "Drug" for r in rows]
+    assert trial.intake.checksum == hashlib.sha256((FIXTURES / name).read_bytes()).hexdigest()
+    for other in FILES:
+        np.testing.assert_array_equal(trial.design.encode(FIXTURES / other).x, trial.x)
+    with pytest.raises(InputError, match="'visit' holds dates"):
+        load_trial(FIXTURES / name, **ROLES, covariates=["visit"])
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_labels_and_codes_name_the_same_values(name, rows):
+    path, women = FIXTURES / name, sum(r["sex"] == "Female" for r in rows)
+    for control, where in [(1, "sex = 2"), ("placebo", "sex IN ('FEMALE')")]:
+        trial = load_trial(path, **ROLES | {"control": control}, where=where)
+        assert (trial.n, trial.intake.control) == (women, "Placebo")
+    design = load_trial(path, **ROLES, covariates=["sex", "sex = 2", "sex = 'Female'"]).design
+    x = design.encode({"sex": [2, "female", 1, "Male"]}).x
+    assert x[:, -2:].tolist() == [[1, 1], [1, 1], [0, 0], [0, 0]]
+    assert x[0, 0] == x[1, 0] != x[2, 0] == x[3, 0]
+
+
+@pytest.mark.parametrize("name", LABELLED)
+def test_a_partly_labelled_column_needs_a_decision(name):
+    path = FIXTURES / name
+    with pytest.raises(InputError, match=r"'pain' is '0' in row 1, which is labelled 'None'"):
+        load_trial(path, **ROLES, covariates=["pain"])
+    assert load_trial(path, **ROLES, covariates=["pain + 0"]).x[:5, 0].tolist() == [0, 1, 2, 3, 4]
+    trial = load_trial(path, **ROLES, covariates=["pain"], categorical=["pain"])
+    assert trial.baseline["pain"][:5].to_list() == ["None", "1", "2", "3", "Worst"]
+
+
+def workbook(path, **sheets):
+    with xlsxwriter.Workbook(path, {"default_date_format": "yyyy-mm-dd"}) as book:
+        for name, lines in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, line in enumerate(lines):
+                sheet.write_row(number, 0, line)
+    return path
+
+
+def test_excel_finds_the_sheet_and_keeps_every_digit(tmp_path):
+    day = datetime.date(2021, 3, 4)
+    table = [
+        ["id", "dose", "seen", "ok"],
+        ["007", 1.23456789012e-9, day, True],
+        [],
+        [8, "NA", day, False],
+    ]
+    data = [[], ["Export of March"], [], *table, ["* One dose was lost."]]
+    path = workbook(tmp_path / "t.xlsx", Empty=[], Notes=[["about"], ["x"]], Data=data)
+    read = read_table(path, columns=["dose"], keep_others=True)
+    assert read.frame["dose"].to_list() == [1.23456789012e-9, None]
+    assert read.frame["ok"].to_list() == [True, False]
+    assert read.frame["seen"].dt.date().to_list() == [day, day]
+    assert (read.cells["id"].to_list(), read.rows.to_list()) == (["007", "8"], [5, 7])
+
+
+def test_excel_asks_between_two_sheets(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", A=[["age"], [1]], B=[["age"], [2]])
+    with pytest.raises(InputError, match="sheet 'A' or 'B'"):
+        read_table(path, columns=["age"])
+    assert read_table(path, sheet="b").frame["age"].to_list() == [2]
+    with pytest.raises(InputError, match="no sheet 'C'"):
+        read_table(path, sheet="C")
+
+
+def test_pandas_types():
+    frame = pd.DataFrame(
+        {
+            "whole": pd.array([1, None, 3], dtype="Int8"),
+            "real": pd.array([0.5, None, 2], dtype="Float64"),
+            "nan": [0.1, np.nan, 0.3],
+            "flag": pd.array([True, None, False], dtype="boolean"),
+            "site": pd.Categorical([10, None, 30], categories=[30, 20, 10]),
+            "region": pd.Categorical(["NA", None, "Europe"]),
+            "mixed": [1, pd.NA, "2.5"],
+            "arrow": pd.array([4, None, 6], dtype="int64[pyarrow]"),
+            7: ["a", None, "b"],
+        },
+        index=[5, 3, 1],
+    )
+    assert read_table(frame).frame.rows() == [
+        (1.0, 0.5, 0.1, True, "10", "NA", 1.0, 4.0, "a"),
+        (None,) * 9,
+        (3.0, 2.0, 0.3, False, "30", "Europe", 2.5, 6.0, "b"),
+    ]
+
+
+def test_parquet_and_lazy_frames(tmp_path):
+    frame = pl.DataFrame({"a": [1.5, float("nan")], "nested": [[1], [2]], "b (mg)": ["x", "y"]})
+    frame.write_parquet(tmp_path / "t[1].parquet")
+    for source in (tmp_path / "t[1].parquet", frame.lazy(), frame):
+        assert read_table(source, columns=["a", "b (mg)"]).frame.rows() == [(1.5, "x"), (None, "y")]
+    with pytest.raises(InputError, match="'nested' has the type List"):
+        read_table(frame).column("nested")
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "sav", "dta", "xpt", "sas7bdat", "rds"])
+def test_a_damaged_file(tmp_path, suffix):
+    path = tmp_path / f"t.{suffix}"
+    path.write_text("a,b\n1,2\n")
+    with pytest.raises(InputError, match=rf"Cannot read t\.{suffix}"):
+        read_table(path)
+
+
+def test_what_is_no_source(tmp_path):
+    for source, message in [(tmp_path, "not a file"), (tmp_path / "x", "not exist"), (3, "int")]:
+        with pytest.raises(InputError, match=message):
+            read_table(source)
+
+
+def test_excel_numbers_are_never_ambiguous_but_its_text_can_be(tmp_path):
+    table = [["stored", "gaps", "typed"], [1.234, 1.234, "1.234"], [5.678, "NA", "5.678"]]
+    path = workbook(tmp_path / "t.xlsx", Data=table)
+    with pytest.raises(InputError, match=r"'typed' is '1\.234' in row 2"):
+        _ = read_table(path).frame
+    assert read_table(path, columns=["stored", "gaps"]).frame.row(0) == (1.234, 1.234)
+    assert read_table(path, columns=["stored", "typed"], decimal=",").frame.row(0) == (1.234, 1234)
