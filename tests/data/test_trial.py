@@ -215,3 +215,21 @@ def test_the_example_has_benefit_that_grows_with_risk():
             half["true_benefit"].mean(), abs=0.015
         )
     assert 0.6 < frame.select(pl.corr("predicted_benefit", "true_benefit")).item() < 0.9
+
+
+def test_a_flag_keeps_its_coding_at_prediction():
+    design = load({"flag": [0, 1, 1, 0, 1]}, covariates="flag").design
+    for cells in ([1, 0], ["Yes", "no"], [True, False]):
+        assert design.encode({"flag": cells}).x.tolist() == [[1], [0]]
+    with pytest.raises(InputError, match="'flag' is '2' in row 2"):
+        design.encode({"flag": [1, 2]})
+
+
+def test_a_measurement_that_became_a_factor():
+    def as_factor(cells):
+        frame = pl.DataFrame(BASE).with_columns(x=pl.Series(cells * 4, dtype=pl.Categorical))
+        return load_trial(frame, outcome="y", treatment="z", covariates="x")
+
+    assert as_factor([str(site % 14) for site in range(15)]).x.shape == (N, 13)
+    with pytest.raises(InputError, match="'unknown' in row 15"):
+        as_factor([*map(str, range(14)), "unknown"])

@@ -44,11 +44,12 @@ def run(
         encoding=encoding,
     )
     frame, renamed = with_results(table, fitted.predict(table))
-    notation = {"separator": table.separator, "decimal": table.notation.mark or "."}
+    separator = table.separator
+    mark = "," if separator != "," and table.notation.mark == "," else "."
     if output is None:
-        write_csv(frame, sys.stdout.buffer, **notation)
+        write_csv(frame, sys.stdout.buffer, separator=separator, decimal=mark)
     else:
-        output.write(frame, **notation)
+        output.write(frame, separator=separator, decimal=mark)
 
     filled = design.describe_missing(table) or ["No value was missing."]
     if fitted.intake_lines:

@@ -63,6 +63,8 @@ class Levels:
         for candidate in (spelt, key(self.codes.get(spelt, spelt))):
             if candidate in self._places:
                 return self._places[candidate]
+        if self.codes and spelt.isdecimal():
+            return None
         answers = [ANSWERS.get(level) for level in self._places]
         if spelt in ANSWERS and None not in answers and answers.count(ANSWERS[spelt]) == 1:
             return answers.index(ANSWERS[spelt])

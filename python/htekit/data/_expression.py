@@ -1,62 +1,19 @@
-"""The fence around Polars SQL: only text that is rebuilt here, token by token, reaches it."""
+"""Expressions in Polars SQL. Only text that is rebuilt here from checked tokens reaches Polars."""
 
 from __future__ import annotations
 
 import difflib
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import polars as pl
 
 from htekit.data._spelling import ISO_DATE, Header, fold, quoted
+from htekit.data._tokens import KEYWORDS, MAX_LENGTH, Token, bracket_pairs, refusal, tokenize
 from htekit.errors import InputError, unknown_name
 
-MAX_LENGTH = 20_000
-MAX_DEPTH = 30
-# Polars parses and plans by recursion, one level for each of these in a chain.
-MAX_OPERATORS = 500
-
-# Each works row by row and gives a result of bounded size.
-FUNCTIONS = frozenset(
-    re.findall(
-        r"\w+",
-        """abs cbrt ceil ceiling cos exp floor ln log log10 log1p log2 mod pi pow power round sign
-        sin sqrt tan least greatest coalesce ifnull nullif if cast concat ends_with left length
-        lower right starts_with substr trim upper date_part""",
-    )
-)
-_KEYWORDS = frozenset(
-    re.findall(
-        r"\w+", "and or not in is null true false between like ilike case when then else end as"
-    )
-)
-_TYPES = ("double", "float", "integer", "int", "bigint", "text", "varchar", "boolean", "date")
-_TOKEN = re.compile(
-    r"""\s*(?:(?P<string>'(?:[^']|'')*')
-    |(?P<name>"(?:[^"]|"")*"|`[^`]*`)
-    |(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?(?!\w))
-    |(?P<word>\w+(?:\.\w+)*)
-    |(?P<refused>--|/\*)
-    |(?P<sign><>|<=|>=|!=|==|[-+*/%=<>(),])
-    |(?P<other>\S))""",
-    re.VERBOSE,
-)
 _EQUALITIES = frozenset({"=", "==", "<>", "!=", "in"})
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})
-_HINTS = {
-    "&": "Write AND and OR in place of & and |.",
-    "|": "Write AND and OR in place of & and |.",
-    "^": "Write a power as power(x, 2).",
-    "'": "Close the quotation.",
-    '"': "Close the quotation.",
-}
-
-
-class _Token(NamedTuple):
-    kind: str  # string, number, column, function, or syntax for signs and keywords
-    text: str
 
 
 @dataclass(frozen=True)
@@ -94,16 +51,6 @@ def compile_expression(text: str, header: Header | None = None) -> Expression:
         raise
 
 
-def names_in(text: str) -> set[str]:
-    """Whatever in `text` could be a column's name, for finding the header that has them."""
-    found = (match["word"] or _unquoted(match["name"] or "") for match in _TOKEN.finditer(text))
-    return {fold(name) for name in (text, *found)} - _KEYWORDS - FUNCTIONS - {""} or {fold(text)}
-
-
-def refusal(text: str, reason: str) -> InputError:
-    return InputError(f"Cannot use the expression {quoted(text)}. {reason}")
-
-
 def polars_refusal(text: str, error: Exception, references: tuple[Reference, ...]) -> InputError:
     """Polars' own reason, in the user's column names."""
     reason = str(error).partition("\n")[0]
@@ -119,17 +66,13 @@ def _resembles_a_name(text: str, header: Header) -> bool:
         return False
     alike = difflib.get_close_matches(fold(text), map(fold, header.names), n=1, cutoff=0.85)
     words = set(fold(text).split())
-    plain = re.fullmatch(r"[\w .]+", text) and not words & {*_KEYWORDS, "select", "from"}
+    plain = re.fullmatch(r"[\w .]+", text) and not words & {*KEYWORDS, "select", "from"}
     return bool(alike or plain)
 
 
 def _compile(text: str, header: Header | None) -> Expression:
-    if len(text) > MAX_LENGTH:
-        raise refusal(text, f"It is longer than {MAX_LENGTH:,} characters; make it a column.")
-    tokens = list(_tokens(text))
-    if sum(kind == "syntax" and sign not in "()," for kind, sign in tokens) > MAX_OPERATORS:
-        raise refusal(text, f"It has over {MAX_OPERATORS} operators; make it a column.")
-    closers = _closers(text, tokens)
+    tokens = tokenize(text)
+    closers = bracket_pairs(text, tokens)
     places = [place for place, token in enumerate(tokens) if token.kind == "column"]
     references = tuple(_reference(tokens, place, closers) for place in places)
     if not references:
@@ -156,63 +99,7 @@ def _compile(text: str, header: Header | None) -> Expression:
     return Expression(compiled, references, literals)
 
 
-def _unquoted(text: str) -> str:
-    return text[1:-1].replace(text[:1] * 2, text[:1])
-
-
-def _tokens(text: str) -> Iterator[_Token]:
-    matches = list(_TOKEN.finditer(text.rstrip()))
-    spelt = [match[0].strip() for match in matches]
-    if {"select", "from"} & {piece.lower() for piece in spelt}:
-        raise refusal(text, "SELECT and FROM are not allowed: it works on one row of this table.")
-    for match, before, piece, after in zip(
-        matches, ["", *spelt], spelt, [*spelt[1:], ""], strict=False
-    ):
-        kind, word = match.lastgroup, piece.lower()
-        if kind == "refused":
-            raise refusal(text, "Comments are not allowed.")
-        if kind == "other":
-            hint = _HINTS.get(piece, "A name that has it goes in double quotes.")
-            raise refusal(text, f"{piece!r} is not allowed. {hint}")
-        if kind in ("string", "name"):
-            yield _Token("string" if kind == "string" else "column", _unquoted(piece))
-        elif kind == "number":
-            yield _Token("number", piece)
-        elif word == "date" and after.startswith("'"):
-            continue  # A quoted date is read as one anyway.
-        elif kind == "sign" or word in _KEYWORDS or (before.lower() == "as" and word in _TYPES):
-            yield _Token("syntax", word)
-        elif after != "(":
-            yield _Token("column", piece)
-        elif word in FUNCTIONS:
-            yield _Token("function", word)
-        else:
-            raise refusal(
-                text,
-                f"It must work row by row, and {piece}() is not among the functions that do: "
-                f"{', '.join(sorted(FUNCTIONS))}.",
-            )
-
-
-def _closers(text: str, tokens: list[_Token]) -> dict[int, int]:
-    """The place of each opening bracket's partner, inner pairs first."""
-    closers, opened, cases = {}, [], 0
-    for place, token in enumerate(tokens):
-        cases += (token == ("syntax", "case")) - (token == ("syntax", "end"))
-        if token == ("syntax", "("):
-            opened.append(place)
-        elif token == ("syntax", ")"):
-            if not opened:
-                raise refusal(text, "A bracket closes that was not opened.")
-            closers[opened.pop()] = place
-        if len(opened) + cases > MAX_DEPTH:
-            raise refusal(text, f"It is nested more than {MAX_DEPTH} deep; make it a column.")
-    if opened:
-        raise refusal(text, "A bracket is not closed.")
-    return closers
-
-
-def _reference(tokens: list[_Token], place: int, closers: dict[int, int]) -> Reference:
+def _reference(tokens: list[Token], place: int, closers: dict[int, int]) -> Reference:
     def tested(end: int) -> bool:
         return tokens[end + 1 : end + 2] == [("syntax", "is")]
 
@@ -237,7 +124,7 @@ def _reference(tokens: list[_Token], place: int, closers: dict[int, int]) -> Ref
             ):
                 break
             met.append(token)
-    if (closing := _Token("syntax", ")")) in met and met[0].text in ("in", "not"):
+    if (closing := Token("syntax", ")")) in met and met[0].text in ("in", "not"):
         met = met[: met.index(closing)]
     values = [token for token in met if token.kind in ("string", "number")]
     signs = [token.text for token in met if token.kind == "syntax" and token.text != "not"]
@@ -249,7 +136,7 @@ def _reference(tokens: list[_Token], place: int, closers: dict[int, int]) -> Ref
     return Reference(tokens[place].text, as_text, compared, ordered, guarded)
 
 
-def _sql(token: _Token) -> str:
+def _sql(token: Token) -> str:
     if token.kind == "string" and re.match(ISO_DATE, token.text):
         return f"cast('{token.text.replace('T', ' ')}' as timestamp)"
     if token.kind == "string":
@@ -257,9 +144,7 @@ def _sql(token: _Token) -> str:
     return "lower" if token == ("function", "upper") else token.text
 
 
-def _keep_nulls(
-    text: str, tokens: list[_Token], pieces: list[str], closers: dict[int, int]
-) -> None:
+def _keep_nulls(text: str, tokens: list[Token], pieces: list[str], closers: dict[int, int]) -> None:
     """Make `least` and `greatest` missing where an argument is; Polars would skip it."""
     for start, stop in closers.items():
         if start and tokens[start - 1] in (("function", "least"), ("function", "greatest")):

@@ -12,11 +12,11 @@ from htekit.data._expression import (
     Reference,
     compile_expression,
     polars_refusal,
-    refusal,
 )
 from htekit.data._reading import Reading
 from htekit.data._spelling import ANSWERS, Header, key, listing, quoted
 from htekit.data._table import Table
+from htekit.data._tokens import refusal
 from htekit.errors import InputError
 
 
@@ -129,9 +129,11 @@ class Formula:
 
 
 def is_identifier(levels: Levels) -> bool:
-    """Whether most values belong to one patient each."""
+    """Whether the values belong to one or two rows each."""
     counts = levels.counts()
-    return len(counts) > 5 and 2 * int((counts == 1).sum()) > counts.sum()
+    patients = int(counts.sum())
+    mostly_single = len(counts) > 5 and 2 * int((counts == 1).sum()) > patients
+    return mostly_single or len(counts) > max(20, patients / 3)
 
 
 def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:

@@ -35,8 +35,7 @@ class Reading:
         if self.kind == "text":
             return self.read_levels(column).text()
         if self.kind == "boolean":
-            answers = Reading("text", ("false", "true"), closed=True).read_levels(column)
-            return answers.text() == "true"
+            return _truths(column)
         return self._as_codes(column).numbers()
 
     def read_levels(self, column: Column) -> Levels:
@@ -76,6 +75,14 @@ class Reading:
             for name in levels.names
         ]
         return replace(column, cells=replace(levels, names=names).text(), labels={})
+
+
+def _truths(column: Column) -> pl.Series:
+    if column.kind in ("number", "boolean") and not column.labels:
+        numbers = column.numbers()
+        if numbers.is_in([0.0, 1.0]).all():
+            return numbers == 1
+    return Reading("text", ("0", "1"), closed=True).read_levels(column).text() == "1"
 
 
 def refuse_partly_labelled(column: Column, numbers: pl.Series) -> None:

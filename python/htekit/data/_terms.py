@@ -30,6 +30,7 @@ _DATE = (
 )
 _QUANTITY = r"^[^\w\s]{0,2}\s?\d[\d.,' ]*[^\d_]{0,12}$"
 _MOST_QUANTITY_LEVELS = 12
+_IF_LEVELS = " If the values are levels, list the column under categorical."
 
 
 @dataclass(frozen=True)
@@ -117,6 +118,8 @@ def learn_term(
     if categorical or column.kind == "text" or _is_labelled(column):
         if knots is not None:
             raise InputError(f"{column.name!r} is categorical. Take it out of splines.")
+        if column.is_factor and not categorical:
+            _refuse_spoilt_numbers(column)
         # To call a column of words categorical is to say that each word is a level.
         words = column.missing_words()
         levels = column.levels(words if categorical and column.kind == "text" else ())
@@ -129,13 +132,18 @@ def learn_term(
         term = Term(formula, inputs, reading, commonest, values.has_nulls())
         return term, values, _level_notes(column, levels, words)
 
-    values = column.numbers(remedy=" If the values are levels, list the column under categorical.")
+    values = column.numbers(remedy=_IF_LEVELS)
     if column.labels:
         refuse_partly_labelled(column, values)
+    # A flag that is coded 1 and 2 in a new file must not pass for one coded 0 and 1.
+    is_flag = formula.expression is None and not column.labels and _is_flag(values)
     term = Term(
         formula,
         inputs,
-        Reading("boolean" if column.kind == "boolean" else "number", codes=dict(column.labels)),
+        Reading(
+            "boolean" if is_flag or column.kind == "boolean" else "number",
+            codes=dict(column.labels),
+        ),
         fill=_median(column.name, values),
         indicator=values.null_count() >= max(INDICATOR_COUNT, INDICATOR_SHARE * len(values)),
         knots=() if knots is None else _knots(column.name, values.drop_nulls(), knots),
@@ -163,6 +171,17 @@ def risk_logits(term: Term, values: pl.Series, table: Table) -> Floats:
     risks = values.fill_null(term.fill).to_numpy()
     logits: Floats = np.log(risks) - np.log1p(-risks)
     return logits
+
+
+def _refuse_spoilt_numbers(factor: Column) -> None:
+    """R and pandas make a factor of a measurement that has one stray word."""
+    text = replace(factor, cells=factor.cells.cast(pl.String))
+    if factor.cells.n_unique() > _MOST_QUANTITY_LEVELS and text.kind == "number":
+        text.numbers(remedy=_IF_LEVELS)
+
+
+def _is_flag(values: pl.Series) -> bool:
+    return (values.min(), values.max()) == (0, 1) and values.n_unique() == 2 + values.has_nulls()
 
 
 def _is_labelled(column: Column) -> bool:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
 import polars as pl
 
 from htekit._arrays import Floats
-from htekit.data import _options, _roles
-from htekit.data._column import Mask
+from htekit.data import _options
+from htekit.data._column import Column, first
 from htekit.data._design import Design
 from htekit.data._formula import Formula
 from htekit.data._intake import ByArm, Filled, Intake
-from htekit.data._options import Names, OneOrMore
-from htekit.data._spelling import listing, quoted
-from htekit.data._table import Table
+from htekit.data._options import Names, OneOrMore, Options
+from htekit.data._roles import adverse_event, repeats
+from htekit.data._selection import Selection, select
 from htekit.data._terms import Term, learn_risk, learn_term, risk_logits
 from htekit.data.files import Source, read_table
 from htekit.errors import InputError
@@ -105,171 +104,88 @@ def load_trial(
         decimal: "." or ",", for a file in which a number such as 1,234 is ambiguous.
         encoding: A text file's encoding, if not UTF-8, UTF-16 or Windows-1252.
     """
-    if not isinstance(favourable, bool | np.bool_):
-        raise InputError(f"favourable is {favourable!r}; give True or False.")
-    outcome, treatment = _options.text("outcome", outcome), _options.text("treatment", treatment)
-    where = None if where is None else _options.text("where", where)
-    risk = None if risk is None else _options.text("risk", risk)
     covariates = _options.texts("covariates", covariates)
-    adverse_events = _options.texts("adverse_events", adverse_events)
-    values = _options.texts("values", values)
-    splines = _options.knots(splines, covariates)
-    categorical = [
-        _options.covariate("categorical", name, covariates)
-        for name in _options.texts("categorical", categorical)
-    ]
-    given = {"control": control, "treated": treated, "event": event, "no_event": no_event}
-    named = {option: _options.values(option, value) for option, value in given.items()}
-    unknown = _options.values("missing", missing)
-    settings = {
-        "outcome": outcome,
-        "treatment": treatment,
-        "covariates": covariates,
-        **{
-            option: value[0] if len(value) == 1 else value or None
-            for option, value in named.items()
-        },
-        "missing": unknown,
-        "favourable": bool(favourable),
-        "where": where,
-        "categorical": categorical,
-        "splines": splines,
-        "risk": risk,
-        "adverse_events": adverse_events,
-        "sheet": sheet,
-        "decimal": decimal,
-        "encoding": encoding,
-    }
-
-    wanted = [
-        outcome,
-        treatment,
-        *covariates,
-        *filter(None, [where, risk]),
-        *adverse_events,
-        *values,
-    ]
-    table = read_table(source, columns=wanted, sheet=sheet, decimal=decimal, encoding=encoding)
-    if table.rows.is_empty():
-        raise InputError(f"There are no patients in {table.name}: it has names but no rows.")
-    formulas = {text: Formula.parse(text, table.header) for text in wanted}
-
-    condition = None if where is None else formulas[where].holds(table)
-    chosen = np.full(len(table.rows), True)
-    if condition is not None:
-        chosen = condition.fill_null(False).to_numpy()
-        if not chosen.any():
-            raise InputError(f"No patient meets the condition {where!r}. Check where.")
-    arms = _roles.split_arms(
-        formulas[treatment].column(table),
-        chosen,
-        control=named["control"],
-        treated=named["treated"],
+    options = Options(
+        outcome=_options.text("outcome", outcome),
+        treatment=_options.text("treatment", treatment),
+        covariates=covariates,
+        control=_options.values("control", control),
+        treated=_options.values("treated", treated),
+        event=_options.values("event", event),
+        no_event=_options.values("no_event", no_event),
+        missing=_options.values("missing", missing),
+        favourable=_options.flag("favourable", favourable),
+        where=None if where is None else _options.text("where", where),
+        categorical=_options.among("categorical", categorical, covariates),
+        splines=_options.knots(splines, covariates),
+        risk=None if risk is None else _options.text("risk", risk),
+        adverse_events=_options.texts("adverse_events", adverse_events),
+        values=_options.texts("values", values),
+        sheet=sheet,
+        decimal=decimal,
+        encoding=encoding,
     )
-    arm = arms.coded
-    compared = chosen & ~np.isnan(arm)
-    outcomes = _roles.split_outcome(
-        formulas[outcome].column(table),
-        compared,
-        event=named["event"],
-        no_event=named["no_event"],
-        missing=unknown,
+    table = read_table(
+        source, columns=options.formulas, sheet=sheet, decimal=decimal, encoding=encoding
     )
-    if favourable:
-        outcomes = _roles.Split(outcomes.levels, outcomes.zeros, outcomes.ones)
-    result = outcomes.coded
-    kept = compared & ~np.isnan(result)
-    y, z = result[kept], arm[kept]
-    _require_contrasts(y, z, arms, outcome)
+    return _build(select(table, options), options)
 
-    def rows_for(name: str, rows: Mask = kept) -> Table:
-        return table.only(formulas[name].names).filter(rows)
 
-    unassigned = chosen & (arms.levels.index < 0)
-    terms, baseline, notes = [], {}, list(table.notes)
-    for name in covariates:
+def _build(patients: Selection, options: Options) -> Trial:
+    terms, baseline, notes = [], {}, []
+    for name in options.covariates:
+        formula = patients.formulas[name]
         term, baseline[name], remarks = learn_term(
-            rows_for(name), formulas[name], categorical=name in categorical, knots=splines.get(name)
+            patients.table_for(name),
+            formula,
+            categorical=name in options.categorical,
+            knots=options.splines.get(name),
         )
-        _refuse_repeat(term, baseline[name], "outcome", formulas[outcome], y, table)
-        _refuse_repeat(term, baseline[name], "treatment", formulas[treatment], z, table)
-        if unassigned.any() and not term.is_categorical:
-            # A row of units or a note has no arm either, and must not pass for a patient.
-            term.read(rows_for(name, unassigned))
+        _refuse_repeat(patients, formula, baseline[name], "outcome", options.outcome, patients.y)
+        _refuse_repeat(
+            patients, formula, baseline[name], "treatment", options.treatment, patients.z
+        )
+        if patients.without_arm.any() and not term.is_categorical:
+            # A row of units or a note has no arm either, and must not be counted as a patient.
+            term.read(patients.table_for(name, patients.without_arm))
         terms.append(term)
         notes += remarks
-    filled = [_filled(term, baseline[term.name], z) for term in terms]
-    risk_term = score = None
-    if risk is not None:
-        risk_term, risks = learn_risk(rows_for(risk), formulas[risk])
-        score = risk_logits(risk_term, risks, rows_for(risk))
-        filled.append(_filled(risk_term, risks, z))
-    design = Design(terms, risk_term)
+    filled = [_filled(term, baseline[term.name], patients.z) for term in terms]
 
-    others = zip(arms.levels.names, arms.levels.counts(chosen & ~compared), strict=True)
-    intake = Intake(
-        source_name=table.name,
-        checksum=table.checksum,
-        settings=settings,
-        outcome=outcome,
-        treatment=treatment,
-        control=listing(arms.names(arms.zeros), last="or"),
-        treated=listing(arms.names(arms.ones), last="or"),
-        event=outcomes.names(outcomes.ones),
-        no_event=outcomes.names(outcomes.zeros),
-        favourable=bool(favourable),
-        read=ByArm.of(np.full(len(arm), True), arm),
-        excluded=ByArm.of(~chosen, arm),
-        undecided=0 if condition is None else condition.null_count(),
-        other_arms={name: int(count) for name, count in others if count},
-        without_arm=int(unassigned.sum()),
-        without_outcome=ByArm.of(compared & ~kept, arm),
-        analysed=ByArm.of(kept, arm),
-        events=ByArm.of(y == 1, z),
-        filled=tuple(each for each in filled if each.patients.total),
-        notes=tuple(notes),
-    )
+    risk = score = None
+    if options.risk is not None:
+        table = patients.table_for(options.risk)
+        risk, risks = learn_risk(table, patients.formulas[options.risk])
+        score = risk_logits(risk, risks, table)
+        filled.append(_filled(risk, risks, patients.z))
+
+    design = Design(terms, risk)
     return Trial(
-        x=design.matrix(baseline.values(), len(y)),
-        y=y,
-        z=z,
+        x=design.matrix(baseline.values(), len(patients.y)),
+        y=patients.y,
+        z=patients.z,
         score=score,
         design=design,
-        intake=intake,
+        intake=patients.intake(options, filled, notes),
         adverse_events={
-            name: _roles.adverse_event(formulas[name].column(rows_for(name)))
-            for name in adverse_events
+            name: adverse_event(patients.column(name)) for name in options.adverse_events
         },
         baseline=pl.DataFrame(baseline),
-        values={name: _complete_numbers(formulas[name], rows_for(name)) for name in values},
+        values={name: _complete_numbers(patients.column(name)) for name in options.values},
     )
-
-
-def _require_contrasts(y: Floats, z: Floats, arms: _roles.Split, outcome: str) -> None:
-    for side, places in enumerate([arms.zeros, arms.ones]):
-        if not (z == side).any():
-            raise InputError(
-                f"The arm {listing(map(quoted, arms.names(places)), last='or')} is empty once "
-                "patients without an outcome are left out. Check the outcome, and where."
-            )
-    if y.min() == y.max():
-        raise InputError(
-            f"{'Every' if y[0] else 'No'} patient analysed has the event in {outcome!r}. Patients "
-            "with and without it are both needed; check event, and where."
-        )
 
 
 def _refuse_repeat(
-    term: Term, values: pl.Series, role: str, formula: Formula, side: Floats, table: Table
+    patients: Selection, covariate: Formula, values: pl.Series, role: str, name: str, side: Floats
 ) -> None:
-    own, theirs = ({*map(table.header.position, each.names)} for each in (term.formula, formula))
+    position = patients.table.header.position
+    own, theirs = ({*map(position, each.names)} for each in (covariate, patients.formulas[name]))
     # An outcome made of several columns may be a change from a baseline that is a covariate.
-    if (len(theirs) == 1 and theirs <= own) or _roles.repeats(
-        values, side, any_coding=role == "treatment"
-    ):
+    is_made_from_it = len(theirs) == 1 and theirs <= own
+    if is_made_from_it or repeats(values, side, any_coding=role == "treatment"):
         raise InputError(
-            f"The covariate {term.name!r} repeats the {role} {formula.text!r}: one can be told "
-            "from the other. Keep to covariates that were known before randomisation."
+            f"The covariate {covariate.text!r} repeats the {role} {name!r}: one can be told from "
+            "the other. Keep to covariates that were known before randomisation."
         )
 
 
@@ -277,12 +193,12 @@ def _filled(term: Term, values: pl.Series, z: Floats) -> Filled:
     return Filled(term.name, ByArm.of(values.is_null().to_numpy(), z), term.filling)
 
 
-def _complete_numbers(formula: Formula, table: Table) -> Floats:
-    numbers = formula.column(table).numbers()
+def _complete_numbers(column: Column) -> Floats:
+    numbers = column.numbers()
     if numbers.has_nulls():
-        row = table.rows.filter(numbers.is_null())[0]
         raise InputError(
-            f"{formula.text!r} is missing for {numbers.null_count():,} of the patients, first in "
-            f"row {row}. Fill it in, or leave them out with where and IS NOT NULL."
+            f"{column.name!r} is missing for {numbers.null_count():,} of the patients, first in "
+            f"row {column.rows[first(numbers.is_null())]}. Fill it in, or leave them out with "
+            "where and IS NOT NULL."
         )
     return numbers.to_numpy()

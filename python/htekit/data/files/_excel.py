@@ -77,6 +77,7 @@ def _numbers(book: ExcelReader, sheet: str, grid: pl.DataFrame) -> pl.DataFrame:
 def _cells(text: pl.Series, numbers: pl.Series) -> pl.Series:
     if numbers.null_count() == text.null_count():
         return numbers
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d) 00:00:00$", "$1")
     # Among text, a stored 1.234 is written 1.2340, which no one could take for a thousand.
     exact = numbers.cast(pl.String).str.strip_suffix(".0")
     return exact.str.replace(r"^-?[1-9]\d{0,2}\.\d{3}$", "${0}0").fill_null(text)

@@ -38,7 +38,7 @@ class Splitter:
             part, used = self._regular(lines, line), len(lines)
             if part is None:
                 part, used = self._irregular(block, file, line, len(lines))
-            parts.append(part.with_columns(pl.col(pl.String).replace("", None)))
+            parts.append(part)
             line += used
         return pl.concat(parts)
 
@@ -69,6 +69,7 @@ class Splitter:
             separator=self.separator,
             columns=self.positions,
             infer_schema=False,
+            null_values=[""],
         )
         about = [
             filled.arg_true().cast(pl.UInt32) + line,
@@ -85,9 +86,8 @@ class Splitter:
         for start, end, row in records(chain(io.StringIO(block), file), self.separator, line):
             if any(map(str.strip, row)):
                 padded = row + [""] * (self.width - len(row))
-                rows.append(
-                    (start, len(row), not any(row[1:]), *map(padded.__getitem__, self.positions))
-                )
+                cells = (padded[position] or None for position in self.positions)
+                rows.append((start, len(row), not any(row[1:]), *cells))
             if end - line >= count:
                 break
         return pl.DataFrame(rows, schema=self._schema, orient="row"), end - line

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from htekit.data._expression import names_in
 from htekit.data._formula import Formula
 from htekit.data._spelling import Header, fold, listing
+from htekit.data._tokens import names_in
 from htekit.errors import InputError, unknown_name
 
 _JOINT = "\u241f"

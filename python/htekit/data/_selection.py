@@ -1,0 +1,117 @@
+"""Which rows of a table are analysed, and why the others are not."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from htekit._arrays import Floats
+from htekit.data._column import Column, Mask
+from htekit.data._formula import Formula
+from htekit.data._intake import ByArm, Filled, Intake
+from htekit.data._options import Options
+from htekit.data._roles import Split, split_arms, split_outcome
+from htekit.data._spelling import listing, quoted
+from htekit.data._table import Table
+from htekit.errors import InputError
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The patients who meet `where`, are in one of the two arms, and have an outcome."""
+
+    table: Table
+    formulas: Mapping[str, Formula]
+    arms: Split
+    outcomes: Split
+    chosen: Mask
+    """The rows that meet `where`."""
+    undecided: int
+    without_arm: Mask
+    kept: Mask
+    y: Floats
+    z: Floats
+
+    def table_for(self, text: str, rows: Mask | None = None) -> Table:
+        """What one formula reads. Filtering the whole table at once would double its memory."""
+        return self.table.only(self.formulas[text].names).filter(
+            self.kept if rows is None else rows
+        )
+
+    def column(self, text: str) -> Column:
+        return self.formulas[text].column(self.table_for(text))
+
+    def intake(self, options: Options, filled: Sequence[Filled], notes: Sequence[str]) -> Intake:
+        arms, outcomes, arm = self.arms, self.outcomes, self.arms.coded
+        in_neither = self.chosen & np.isnan(arm)
+        others = zip(arms.levels.names, arms.levels.counts(in_neither), strict=True)
+        return Intake(
+            source_name=self.table.name,
+            checksum=self.table.checksum,
+            settings=options.to_dict(),
+            outcome=options.outcome,
+            treatment=options.treatment,
+            control=listing(arms.names(arms.zeros), last="or"),
+            treated=listing(arms.names(arms.ones), last="or"),
+            event=outcomes.names(outcomes.ones),
+            no_event=outcomes.names(outcomes.zeros),
+            favourable=options.favourable,
+            read=ByArm.of(np.full(len(arm), True), arm),
+            excluded=ByArm.of(~self.chosen, arm),
+            undecided=self.undecided,
+            other_arms={name: int(count) for name, count in others if count},
+            without_arm=int(self.without_arm.sum()),
+            without_outcome=ByArm.of(self.chosen & ~in_neither & ~self.kept, arm),
+            analysed=ByArm.of(self.kept, arm),
+            events=ByArm.of(self.y == 1, self.z),
+            filled=tuple(each for each in filled if each.patients.total),
+            notes=(*self.table.notes, *notes),
+        )
+
+
+def select(table: Table, options: Options) -> Selection:
+    if table.rows.is_empty():
+        raise InputError(f"There are no patients in {table.name}: it has names but no rows.")
+    formulas = {text: Formula.parse(text, table.header) for text in options.formulas}
+    chosen, undecided = np.full(len(table.rows), True), 0
+    if options.where is not None:
+        condition = formulas[options.where].holds(table)
+        chosen, undecided = condition.fill_null(False).to_numpy(), condition.null_count()
+        if not chosen.any():
+            raise InputError(f"No patient meets the condition {options.where!r}. Check where.")
+
+    treatment = formulas[options.treatment].column(table)
+    arms = split_arms(treatment, chosen, control=options.control, treated=options.treated)
+    arm = arms.coded
+    compared = chosen & ~np.isnan(arm)
+    outcomes = split_outcome(
+        formulas[options.outcome].column(table),
+        compared,
+        event=options.event,
+        no_event=options.no_event,
+        missing=options.missing,
+    )
+    if options.favourable:
+        outcomes = Split(outcomes.levels, ones=outcomes.zeros, zeros=outcomes.ones)
+    result = outcomes.coded
+    kept = compared & ~np.isnan(result)
+    y, z = result[kept], arm[kept]
+    _require_contrasts(y, z, arms, options.outcome)
+    without_arm = chosen & (arms.levels.index < 0)
+    return Selection(table, formulas, arms, outcomes, chosen, undecided, without_arm, kept, y, z)
+
+
+def _require_contrasts(y: Floats, z: Floats, arms: Split, outcome: str) -> None:
+    for side, places in enumerate([arms.zeros, arms.ones]):
+        if not (z == side).any():
+            raise InputError(
+                f"The arm {listing(map(quoted, arms.names(places)), last='or')} is empty once "
+                "patients without an outcome are left out. Check the outcome, and where."
+            )
+    if y.min() == y.max():
+        raise InputError(
+            f"{'Every' if y[0] else 'No'} patient analysed has the event in {outcome!r}. Patients "
+            "with and without it are both needed; check event, and where."
+        )
