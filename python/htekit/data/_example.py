@@ -78,4 +78,5 @@ def _under_treatment(logit: Floats) -> Floats:
 
 
 def _expit(logit: Floats) -> Floats:
-    return np.reciprocal(1 + np.exp(-logit))
+    risk: Floats = 1 / (1 + np.exp(-logit))
+    return risk

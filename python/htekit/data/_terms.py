@@ -99,7 +99,7 @@ class Term:
             x[rows, self.start + place.drop_nulls().to_numpy().astype(np.intp)] = 1.0
         elif self.knots:
             filled = values.fill_null(self.fill).to_numpy()
-            basis = _core.models.spline_basis(filled, np.array(self.knots))
+            basis = _core.models.spline_basis(filled, self.knots)
             x[:, self.start : self.stop - self.indicator] = basis
         else:
             x[:, self.start] = values.fill_null(self.fill).to_numpy()
