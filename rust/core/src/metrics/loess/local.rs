@@ -8,7 +8,7 @@ use super::moments::Moments;
 /// The rows with positive weight around a vertex.
 pub struct Neighbourhood {
     pub vertex: f64,
-    radius: f64,
+    pub radius: f64,
     pub rows: Range<usize>,
     /// The first row that is not below the vertex.
     pub middle: usize,

@@ -10,7 +10,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use local::Neighbourhood;
-use moments::{Moments, stretches};
+use moments::{Moments, NARROW, stretches};
 pub use points::Points;
 
 use crate::Result;
@@ -105,11 +105,16 @@ impl Loess {
         }
         cuts.sort_unstable();
         cuts.dedup();
-        let mut rows = Vec::new();
+        let narrow = NARROW
+            * around
+                .iter()
+                .map(|near| near.radius)
+                .fold(f64::INFINITY, f64::min);
+        let mut rows = Vec::with_capacity(2 * cuts.len());
         for cut in cuts.windows(2) {
-            stretches(points.x, cut[0]..cut[1], &mut rows);
+            stretches(points.x, cut[0]..cut[1], narrow, &mut rows);
         }
-        let moments = workers.map(rows, |rows| Ok(Moments::new(points, rows)))?;
+        let moments = workers.map(rows, |rows| Ok(Moments::new(points, rows, narrow)))?;
         let fits: Vec<_> = around
             .iter()
             .map(|near| near.fit(points, &moments))

@@ -14,6 +14,12 @@ use crate::numeric::simd::vectorized;
 /// Stretches are the unit of work of a thread, and short enough to stay in the cache.
 const LONGEST: usize = 1 << 14;
 
+/// Where a stretch is this narrow beside every neighbourhood, high powers vanish in the rounding.
+pub const NARROW: f64 = 0.005;
+const NARROW_POWERS: usize = 6;
+/// With fewer rows, a stretch of its own costs more than its narrowness saves.
+const SHORTEST_NARROW: usize = 400;
+
 /// Sums over a stretch in its own coordinate `s = (x - centre) / half_width`.
 pub struct Moments {
     pub rows: Range<usize>,
@@ -27,7 +33,8 @@ pub struct Moments {
 
 /// Splits rows into stretches that their points fill evenly. Were most points crowded at one end,
 /// where their weights may be tiny, rounding in the polynomial would swamp those weights.
-pub fn stretches(x: &[f64], rows: Range<usize>, out: &mut Vec<Range<usize>>) {
+/// Long ones are also split until their half-width is `narrow`.
+pub fn stretches(x: &[f64], rows: Range<usize>, narrow: f64, out: &mut Vec<Range<usize>>) {
     let values = &x[rows.clone()];
     let (low, median, high) = (
         values[0],
@@ -35,19 +42,22 @@ pub fn stretches(x: &[f64], rows: Range<usize>, out: &mut Vec<Range<usize>>) {
         values[values.len() - 1],
     );
     let crowded = (median - low).min(high - median) < 0.1 * (high - low);
+    let parts = (0.5 * (high - low) / narrow).ceil();
     let cut = if rows.len() > LONGEST {
         rows.len() / 2
+    } else if parts > 1.0 && parts <= (rows.len() / SHORTEST_NARROW) as f64 {
+        (rows.len() as f64 * (parts / 2.0).floor() / parts) as usize
     } else if crowded && out.len() < 4096 + x.len() / 1024 {
         values.partition_point(|&x| x < low.midpoint(high)).max(1)
     } else {
         return out.push(rows);
     };
-    stretches(x, rows.start..rows.start + cut, out);
-    stretches(x, rows.start + cut..rows.end, out);
+    stretches(x, rows.start..rows.start + cut, narrow, out);
+    stretches(x, rows.start + cut..rows.end, narrow, out);
 }
 
 impl Moments {
-    pub fn new(points: &Points, rows: Range<usize>) -> Self {
+    pub fn new(points: &Points, rows: Range<usize>, narrow: f64) -> Self {
         let (x, y) = (&points.x[rows.clone()], &points.y[rows.clone()]);
         let (low, high) = (x[0], x[x.len() - 1]);
         let (centre, half_width) = (low.midpoint(high), 0.5 * (high - low));
@@ -63,6 +73,8 @@ impl Moments {
                 power_sums(simd, x, Some(&sizes), centre, scale),
                 power_sums(simd, x, Some(&totals), centre, scale),
             ))
+        } else if half_width <= narrow && x.len() >= SHORTEST_NARROW / 2 {
+            vectorized!(simd => low_power_sums(simd, x, y, centre, scale))
         } else {
             vectorized!(simd => (
                 power_sums(simd, x, None, centre, scale),
@@ -119,6 +131,36 @@ fn power_sums<S: Simd, const POWERS: usize>(
         *total = sum.reduce_sum();
     }
     totals
+}
+
+/// Both kinds of sum in one pass, with 0 for the high powers.
+#[simd]
+fn low_power_sums<S: Simd>(
+    simd: S,
+    x: &[f64],
+    y: &[f64],
+    centre: f64,
+    scale: f64,
+) -> ([f64; 14], [f64; 12]) {
+    let mut sums = [[f64x4::splat(simd, 0.0); NARROW_POWERS]; 2];
+    let ((whole, rest), (whole_y, rest_y)) = (x.as_chunks::<4>(), y.as_chunks::<4>());
+    for (x, y) in whole.iter().zip(whole_y) {
+        let s = (f64x4::load_array_ref(simd, x) - centre) * scale;
+        add_powers(&mut sums[0], s, f64x4::splat(simd, 1.0));
+        add_powers(&mut sums[1], s, f64x4::load_array_ref(simd, y));
+    }
+    let (mut plain, mut with_y) = ([0.0; 14], [0.0; 12]);
+    for power in 0..NARROW_POWERS {
+        (plain[power], with_y[power]) = (sums[0][power].reduce_sum(), sums[1][power].reduce_sum());
+    }
+    for (x, y) in rest.iter().zip(rest_y) {
+        let mut term = 1.0;
+        for power in 0..NARROW_POWERS {
+            (plain[power], with_y[power]) = (plain[power] + term, with_y[power] + y * term);
+            term *= (x - centre) * scale;
+        }
+    }
+    (plain, with_y)
 }
 
 #[inline(always)]

@@ -9,6 +9,7 @@ pub(crate) mod concordance;
 pub(crate) mod matching;
 mod quarters;
 pub mod slices;
+pub(crate) mod untied;
 
 pub use arms::{Arms, Ranked, Surplus};
 pub use quarters::Quarters;

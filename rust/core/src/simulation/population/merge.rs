@@ -1,176 +1,267 @@
 //! Sorting values that come as a few rising and falling pieces.
 
-use std::hint::select_unpredictable;
-use std::ops::Range;
+use fearless_simd::{f64x4, prelude::*};
+use fearless_simd_macros::simd;
 
-use super::keys::{Key, at_most};
-use crate::numeric::sort::{first_fall, first_rise};
+use super::pieces::Piece;
+use crate::numeric::simd::vectorized;
 
-/// Beyond this many pieces, as where rounding ruffles a flat curve, a full sort is faster.
-const MOST_PIECES: usize = 32;
+/// A merge takes this many values at a time.
+const STEP: usize = 8;
+/// Each step waits for the one before it, so several parts of the output are merged at once.
+const PARTS: usize = 4;
 
-#[derive(Debug, Clone)]
-pub struct Piece {
-    pub rows: Range<usize>,
-    pub falling: bool,
-}
-
-/// The monotone pieces of values that arrive block by block.
+/// Two neighbours, wherever they lie, are merged into a buffer that holds neither.
 #[derive(Debug, Default)]
-pub struct Pieces {
-    pieces: Vec<Piece>,
-    last: f64,
-}
+pub struct Merger([Vec<f64>; 3]);
 
-impl Pieces {
-    pub fn clear(&mut self) {
-        self.pieces.clear();
-    }
-
-    pub fn extend(&mut self, mut values: &[f64]) {
-        while !values.is_empty() && self.pieces.len() <= MOST_PIECES {
-            let goes_on =
-                |piece: &Piece| values[0] == self.last || (values[0] < self.last) == piece.falling;
-            if !self.pieces.last().is_some_and(goes_on) {
-                let start = self.pieces.last().map_or(0, |piece| piece.rows.end);
-                let falling = values.iter().find(|&&value| value != values[0]) < Some(&values[0]);
-                self.pieces.push(Piece {
-                    rows: start..start,
-                    falling,
-                });
-            }
-            let current = self.pieces.len() - 1;
-            let piece = &mut self.pieces[current];
-            let turn = if piece.falling {
-                first_rise(values)
-            } else {
-                first_fall(values)
-            };
-            let length = turn.map_or(values.len(), |turn| turn + 1);
-            piece.rows.end += length;
-            (self.last, values) = (values[length - 1], &values[length..]);
+impl Merger {
+    /// Leaves the values in rising order in `sorted`. The shortest neighbours are merged first.
+    pub fn sort(&mut self, values: &[f64], pieces: &[Piece], sorted: &mut Vec<f64>) {
+        sorted.resize(values.len(), 0.0);
+        let mut pieces: Vec<_> = pieces.iter().map(|piece| (piece.clone(), None)).collect();
+        while pieces.len() > 2 {
+            let span = |k: usize| pieces[k - 1].0.rows.start..pieces[k].0.rows.end;
+            let k = (1..pieces.len())
+                .min_by_key(|&k| span(k).len())
+                .unwrap_or(1);
+            let (rows, homes) = (span(k), [pieces[k - 1].1, pieces[k].1]);
+            let free = (0..2)
+                .find(|&home| !homes.contains(&Some(home)))
+                .unwrap_or(2);
+            let mut out = std::mem::take(&mut self.0[free]);
+            out.resize(values.len().max(out.len()), 0.0);
+            let [left, right] = [k - 1, k].map(|k| self.side(values, &pieces[k]));
+            vectorized!(simd => merge(simd, left, right, &mut out[rows.clone()]));
+            self.0[free] = out;
+            pieces[k - 1] = (
+                Piece {
+                    rows,
+                    falling: false,
+                },
+                Some(free),
+            );
+            pieces.remove(k);
+        }
+        let left = self.side(values, &pieces[0]);
+        match pieces.get(1).map(|piece| self.side(values, piece)) {
+            Some(right) => vectorized!(simd => merge(simd, left, right, sorted)),
+            None => vectorized!(simd => copy(simd, left, 0, sorted)),
         }
     }
 
-    /// `None` where they are too many to merge.
-    pub fn few(&self) -> Option<&[Piece]> {
-        (self.pieces.len() <= MOST_PIECES).then_some(&self.pieces)
+    fn side<'a>(&'a self, values: &'a [f64], (piece, home): &(Piece, Option<usize>)) -> Side<'a> {
+        Side::new(home.map_or(values, |home| &self.0[home]), piece)
     }
 }
 
-/// Turns the falling pieces round, so that all rise.
-pub fn straighten(keys: &mut [Key], pieces: &[Piece]) {
-    for piece in pieces.iter().filter(|piece| piece.falling) {
-        keys[piece.rows.clone()].reverse();
-    }
+/// A piece, read from its lowest value up.
+#[derive(Clone, Copy)]
+pub struct Side<'a> {
+    values: &'a [f64],
+    falling: bool,
 }
 
-/// Sorts keys whose pieces all rise. The shortest neighbours are merged first.
-pub fn merge_pieces(keys: &mut [Key], pieces: &[Piece], scratch: &mut Vec<Key>) {
-    scratch.resize(keys.len().max(scratch.len()), 0);
-    let mut edges: Vec<usize> = pieces.iter().map(|piece| piece.rows.start).collect();
-    edges.push(keys.len());
-    while let Some(k) = (2..edges.len()).min_by_key(|&k| edges[k] - edges[k - 2]) {
-        let (start, middle, end) = (edges[k - 2], edges[k - 1], edges[k]);
-        merge_halves(&mut keys[start..end], middle - start, scratch);
-        edges.remove(k - 1);
-    }
-}
-
-/// Only where the halves overlap is anything compared.
-fn merge_halves(keys: &mut [Key], middle: usize, scratch: &mut [Key]) {
-    let (left, right) = keys.split_at(middle);
-    let start = left.partition_point(|&key| at_most(key, right[0]));
-    let end = middle + right.partition_point(|&key| !at_most(left[middle - 1], key));
-    if start == middle {
-        return;
-    }
-    let (left, right, out) = (
-        &keys[start..middle],
-        &keys[middle..end],
-        &mut scratch[..end - start],
-    );
-    let lowest = right.partition_point(|&key| !at_most(left[0], key));
-    let shared = left.partition_point(|&key| at_most(key, right[right.len() - 1]));
-    let (head, out) = out.split_at_mut(lowest);
-    let (body, tail) = out.split_at_mut(shared + right.len() - lowest);
-    head.copy_from_slice(&right[..lowest]);
-    tail.copy_from_slice(&left[shared..]);
-    let (few, many) = (&left[..shared], &right[lowest..]);
-    let (few, many) = if few.len() < many.len() {
-        (few, many)
-    } else {
-        (many, few)
-    };
-    if few.len() * 24 <= many.len() {
-        insert(few, many, body);
-    } else {
-        interleave(left, &right[lowest..], body);
-    }
-    keys[start..end].copy_from_slice(&scratch[..end - start]);
-}
-
-/// Merges a few keys into many, which are copied in stretches.
-fn insert(few: &[Key], mut many: &[Key], mut out: &mut [Key]) {
-    const STRIDE: usize = 8;
-    for &key in few {
-        // A whole stride is copied, and what follows overwrites the part that lies above the key.
-        let mut below = STRIDE;
-        while below == STRIDE {
-            let length = STRIDE.min(many.len());
-            if let (Some(from), Some(to)) = (many.first_chunk::<STRIDE>(), out.first_chunk_mut()) {
-                *to = *from;
-                if at_most(from[STRIDE - 1], key) {
-                    (many, out) = (&many[STRIDE..], &mut out[STRIDE..]);
-                    continue;
-                }
-                below = from.iter().filter(|&&other| at_most(other, key)).count();
-            } else {
-                out[..length].copy_from_slice(many);
-                below = many.partition_point(|&other| at_most(other, key));
-            }
-            (many, out) = (&many[below..], &mut out[below..]);
+impl<'a> Side<'a> {
+    pub fn new(values: &'a [f64], piece: &Piece) -> Self {
+        Self {
+            values: &values[piece.rows.clone()],
+            falling: piece.falling,
         }
-        out[0] = key;
-        out = &mut out[1..];
     }
-    out.copy_from_slice(many);
+
+    #[inline(always)]
+    pub fn at(&self, rank: usize) -> f64 {
+        self.values[if self.falling {
+            self.values.len() - 1 - rank
+        } else {
+            rank
+        }]
+    }
+
+    /// The values of `count` ranks from `first` on, in the order in which they are stored.
+    #[inline(always)]
+    pub fn ranks(&self, first: usize, count: usize) -> &'a [f64] {
+        let start = if self.falling {
+            self.values.len() - first - count
+        } else {
+            first
+        };
+        &self.values[start..][..count]
+    }
+
+    /// How many of the lowest `count` values are below `limit`.
+    fn below(&self, limit: f64, count: usize) -> usize {
+        match self.falling {
+            true => {
+                count
+                    - self
+                        .ranks(0, count)
+                        .partition_point(|&value| value >= limit)
+            }
+            false => self.ranks(0, count).partition_point(|&value| value < limit),
+        }
+    }
+
+    #[inline(always)]
+    fn load<S: Simd>(&self, simd: S, first: usize, falling: bool) -> [f64x4<S>; 2] {
+        let (low, high) = self.ranks(first, STEP).split_at(STEP / 2);
+        let (low, high) = (f64x4::from_slice(simd, low), f64x4::from_slice(simd, high));
+        if self.falling == falling {
+            [low, high]
+        } else {
+            [high.reverse(), low.reverse()]
+        }
+    }
 }
 
-/// Fills `out` with the lowest keys of both. The last of them is the last of `right`, and `left`
-/// has a higher one, so neither runs out before the end.
-fn interleave(left: &[Key], right: &[Key], out: &mut [Key]) {
-    // Each step waits for the one before it, so several parts of the output are merged at once.
-    const PARTS: usize = 4;
-    let length = (out.len() - 1) / PARTS;
-    let mut from_left: [usize; PARTS] =
-        std::array::from_fn(|part| taken_from_left(left, right, part * length));
-    let step = |from_left: &mut usize, at: usize| {
-        let (this, that) = (left[*from_left], right[at - *from_left]);
-        let lower = at_most(this, that);
-        *from_left += usize::from(lower);
-        select_unpredictable(lower, this, that)
+#[simd]
+fn copy<S: Simd>(_simd: S, side: Side, first: usize, out: &mut [f64]) {
+    let values = side.ranks(first, out.len());
+    if side.falling {
+        for (out, value) in out.iter_mut().zip(values.iter().rev()) {
+            *out = *value;
+        }
+    } else {
+        out.copy_from_slice(values);
+    }
+}
+
+#[simd]
+fn merge<S: Simd>(simd: S, left: Side, right: Side, out: &mut [f64]) {
+    let sides = [left, right];
+    // The top is placed by search, until both sides have a step's values beyond what is left. No
+    // load below can then pass the end of a side.
+    let mut ends = sides.map(|side| side.values.len());
+    while ends[0] > 0 && ends[1] > 0 && (0..2).any(|k| ends[k] + STEP > sides[k].values.len()) {
+        let higher = usize::from(right.at(ends[1] - 1) >= left.at(ends[0] - 1));
+        let other = ends[1 - higher];
+        let limit = sides[1 - higher].at(other - 1);
+// Of equal values, those on the left count as the lower.
+let start = sides[higher].below([limit.next_up(), limit][higher], ends[higher]);
+        copy(
+            simd,
+            sides[higher],
+            start,
+            &mut out[start + other..ends[higher] + other],
+        );
+        ends[higher] = start;
+    }
+    // So is the bottom, up to where the sides overlap.
+    let lower = usize::from(ends[0] == 0 || (ends[1] > 0 && right.at(0) < left.at(0)));
+    let start = match ends[1 - lower] {
+        0 => ends[lower],
+        _ => sides[lower].below(sides[1 - lower].at(0), ends[lower]),
     };
-    for at in 0..length {
+    copy(simd, sides[lower], 0, &mut out[..start]);
+
+    let end = ends[0] + ends[1];
+    let length = (end - start) / (PARTS * STEP) * STEP;
+    let mut from_left = [0; PARTS];
+    for (part, from_left) in from_left.iter_mut().enumerate() {
+        *from_left = taken_from_left(left, right, start + part * length);
+    }
+    for offset in (0..length).step_by(STEP) {
         for (part, from_left) in from_left.iter_mut().enumerate() {
-            out[part * length + at] = step(from_left, part * length + at);
+            let at = start + part * length + offset;
+            let these = left.load(simd, *from_left, false);
+            let those = right.load(simd, at - *from_left, true);
+            *from_left += lowest(these, those, &mut out[at..][..STEP]);
         }
     }
-    for (at, out) in out.iter_mut().enumerate().skip(PARTS * length) {
-        *out = step(&mut from_left[PARTS - 1], at);
+    let mut from_left = from_left[PARTS - 1];
+    for (at, out) in out[..end]
+        .iter_mut()
+        .enumerate()
+        .skip(start + PARTS * length)
+    {
+        let (this, that) = (left.at(from_left), right.at(at - from_left));
+        from_left += usize::from(this <= that);
+        *out = this.min(that);
     }
 }
 
-/// How many of the `count` lowest keys come from `left`, which wins ties.
-fn taken_from_left(left: &[Key], right: &[Key], count: usize) -> usize {
-    let (mut low, mut high) = (count.saturating_sub(right.len()), count.min(left.len()));
+/// Writes the lower half of rising and falling values in order, and counts the rising among them.
+#[inline(always)]
+fn lowest<S: Simd>(rising: [f64x4<S>; 2], falling: [f64x4<S>; 2], out: &mut [f64]) -> usize {
+    let taken = rising[0].simd_le(falling[0]).to_bitmask().count_ones()
+        + rising[1].simd_le(falling[1]).to_bitmask().count_ones();
+    // The minima rise and then fall; a bitonic network sorts them in three rounds.
+    let halves = exchange([rising[0].min(falling[0]), rising[1].min(falling[1])]);
+    let quarters = exchange(shuffle(halves, [[0, 1, 4, 5], [2, 3, 6, 7]]));
+    let eighths = exchange(shuffle(quarters, [[0, 4, 2, 6], [1, 5, 3, 7]]));
+    let [low, high] = shuffle(eighths, [[0, 4, 1, 5], [2, 6, 3, 7]]);
+    low.store_slice(&mut out[..STEP / 2]);
+    high.store_slice(&mut out[STEP / 2..]);
+    taken as usize
+}
+
+#[inline(always)]
+fn exchange<S: Simd>([a, b]: [f64x4<S>; 2]) -> [f64x4<S>; 2] {
+    [a.min(b), a.max(b)]
+}
+
+#[inline(always)]
+fn shuffle<S: Simd>([a, b]: [f64x4<S>; 2], [low, high]: [[usize; 4]; 2]) -> [f64x4<S>; 2] {
+    let lanes = [a[0], a[1], a[2], a[3], b[0], b[1], b[2], b[3]];
+    [
+        f64x4::load_array(
+            a.simd,
+            [lanes[low[0]], lanes[low[1]], lanes[low[2]], lanes[low[3]]],
+        ),
+        f64x4::load_array(
+            a.simd,
+            [
+                lanes[high[0]],
+                lanes[high[1]],
+                lanes[high[2]],
+                lanes[high[3]],
+            ],
+        ),
+    ]
+}
+
+/// How many of the `count` lowest values come from `left`, which wins ties.
+fn taken_from_left(left: Side, right: Side, count: usize) -> usize {
+    let (mut low, mut high) = (
+        count.saturating_sub(right.values.len()),
+        count.min(left.values.len()),
+    );
     while low < high {
         let middle = (low + high) / 2;
-        if at_most(left[middle], right[count - middle - 1]) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
+        let taken = left.at(middle) <= right.at(count - middle - 1);
+        (low, high) = std::hint::select_unpredictable(taken, (middle + 1, high), (low, middle));
     }
     low
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::simulation::population::pieces::Pieces;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(400))]
+
+        #[test]
+        fn merging_the_pieces_sorts_the_values(
+            stretches in vec((vec(0..1000i32, 1..150), 1..400i32, -500..500i32, any::<bool>()), 1..7),
+            block in 1..200usize,
+        ) {
+            let mut values = Vec::new();
+            for (mut stretch, coarseness, shift, falling) in stretches {
+                stretch.sort_by_key(|&value| if falling { -value } else { value });
+                values.extend(stretch.iter().map(|value| f64::from(value / coarseness * coarseness + shift)));
+            }
+            let (mut pieces, mut sorted) = (Pieces::default(), Vec::new());
+            values.chunks(block).for_each(|block| pieces.extend(block));
+            Merger::default().sort(&values, pieces.few().unwrap(), &mut sorted);
+            values.sort_by(f64::total_cmp);
+            prop_assert_eq!(sorted, values);
+        }
+    }
 }

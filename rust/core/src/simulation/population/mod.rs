@@ -5,8 +5,8 @@
 
 mod by_risk;
 mod judge;
-mod keys;
 mod merge;
+mod pieces;
 mod pooled;
 mod rows;
 mod scorer;
@@ -14,7 +14,6 @@ mod smooth;
 mod split;
 #[cfg(test)]
 mod tests;
-mod untied;
 
 use pooled::Pooled;
 use rows::Covariates;
@@ -82,7 +81,7 @@ impl Population {
             let pooled = Pooled::new(events, Some(patients), control.min(treated));
             return Self::new(cohort, &groups.first_rows, |_| Layout::Pooled(pooled));
         }
-        let order = rows::by_pattern(&cohort.x, z);
+        let order = rows::arranged(&cohort, z);
         Self::new(cohort, &order, |true_benefit| {
             Layout::Split(Split::new(control, true_benefit, &gather(y, &order)))
         })
@@ -99,7 +98,7 @@ impl Population {
                 }
                 (groups.first_rows, Some(copies))
             }
-            None => (rows::by_pattern(&cohort.x, &vec![0.0; size]), None),
+            None => (rows::arranged(&cohort, &vec![0.0; size]), None),
         };
         let events = order.iter().enumerate().map(|(at, &row)| {
             let copies = copies

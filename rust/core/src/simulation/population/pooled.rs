@@ -6,13 +6,13 @@ use fearless_simd_macros::simd;
 use super::Scores;
 use super::by_risk::{self, RankedArm};
 use super::judge::Judge;
-use super::keys::{self, Key, Keys};
-use super::merge::{Piece, merge_pieces, straighten};
+use super::merge::Side;
+use super::pieces::Piece;
 use super::scorer::Buffers;
 use crate::methods::Curve;
 use crate::metrics::error::{self, squared_error_of_level};
 use crate::metrics::pairs::slices::{Run, runs};
-use crate::numeric::simd::{LANES, Lanes, vectorized};
+use crate::numeric::simd::{LANES, Lanes, load, vectorized};
 use crate::numeric::sort::Sorter;
 
 #[derive(Debug)]
@@ -96,6 +96,9 @@ impl RankedArm for Arm<'_> {
     }
 }
 
+/// Its mean benefit, and its events in each arm.
+type Slice = (f64, [f64; 2]);
+
 pub struct PooledScorer<'a> {
     pooled: &'a Pooled,
     truth: &'a [f64],
@@ -103,9 +106,7 @@ pub struct PooledScorer<'a> {
     sorter: Sorter<u32>,
     sorted: Vec<f64>,
     order: Vec<u32>,
-    keys: [Vec<Key>; 2],
-    /// The mean benefit of each slice, and its events in each arm.
-    slices: Vec<(f64, [f64; 2])>,
+    slices: Vec<Slice>,
 }
 
 impl<'a> PooledScorer<'a> {
@@ -117,7 +118,6 @@ impl<'a> PooledScorer<'a> {
             sorter: Sorter::default(),
             sorted: vec![0.0; truth.len()],
             order: vec![0; truth.len()],
-            keys: Default::default(),
             slices: Vec::new(),
         }
     }
@@ -152,15 +152,11 @@ impl<'a> PooledScorer<'a> {
             .sort(benefit, |row| row as u32, &mut self.sorted, &mut self.order);
         let (sorted, order) = (&self.sorted, &self.order);
         if let Some(length) = pooled.slice_length()
-            && (1..pooled.slices).all(|k| sorted[k * length - 1] != sorted[k * length])
+            && vectorized!(simd => start_slices(simd, sorted, length, &mut self.slices))
         {
-            self.slices.clear();
-            for (benefit, rows) in sorted.chunks(length).zip(order.chunks(length)) {
+            for ((_, sums), rows) in self.slices.iter_mut().zip(order.chunks(length)) {
                 let events = rows.iter().map(|&row| pooled.events[row as usize]);
-                let events = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
-                let excess: f64 = benefit.iter().map(|value| value - benefit[0]).sum();
-                self.slices
-                    .push((benefit[0] + excess / length as f64, events));
+                *sums = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
             }
             return self.score_slices(length, rmse, judge);
         }
@@ -185,24 +181,21 @@ impl<'a> PooledScorer<'a> {
                 rmse(squares.sum()),
             ));
         }
-        let [keys, merged] = &mut self.keys;
-        let rmse = rmse(
-            buffers
-                .evaluator
-                .run(curve, u, truth, keys, &mut buffers.pieces),
-        );
-        let pieces = buffers.pieces.few()?;
-        straighten(keys, pieces);
-        let merged: &[Key] = if pieces.len() == 1 {
-            keys
-        } else {
-            merged.clone_from(keys);
-            merge_pieces(merged, pieces, &mut buffers.scratch);
-            merged
-        };
-        let (events, slices) = (&self.ranking.events, &mut self.slices);
-        vectorized!(simd => cut(simd, merged, length, keys, pieces, events, slices))
-            .then(|| self.score_slices(length, rmse, &mut buffers.judge))
+        let Buffers {
+            evaluator,
+            merger,
+            benefit,
+            judge,
+        } = buffers;
+        let rmse = rmse(evaluator.run::<false>(curve, u, truth, benefit));
+        let (pieces, slices) = (evaluator.pieces()?, &mut self.slices);
+        merger.sort(benefit, pieces, &mut self.sorted);
+        vectorized!(simd => start_slices(simd, &self.sorted, length, slices)).then_some(())?;
+        for piece in pieces {
+            let (side, events) = (Side::new(benefit, piece), &self.ranking.events);
+            vectorized!(simd => add_events(simd, piece, side, events, &self.sorted, slices));
+        }
+        Some(self.score_slices(length, rmse, judge))
     }
 
     fn score_slices(&self, length: usize, rmse: f64, judge: &mut Judge) -> Scores {
@@ -231,51 +224,54 @@ fn running_totals<T: Copy + Default + std::ops::Add<Output = T>>(
     }));
 }
 
-/// The mean benefit and the events in each slice of the `merged` keys. A slice takes a stretch of each
-/// piece, whose events the running totals give. False where ties cross from one slice to the next.
+/// Gives each slice its mean benefit. False where ties cross from one slice to the next.
 #[simd]
-fn cut<S: Simd>(
-    simd: S,
-    merged: &[Key],
-    length: usize,
-    keys: &[Key],
-    pieces: &[Piece],
-    events: &[[f64; 2]],
-    slices: &mut Vec<(f64, [f64; 2])>,
-) -> bool {
+fn start_slices<S: Simd>(simd: S, sorted: &[f64], length: usize, slices: &mut Vec<Slice>) -> bool {
     slices.clear();
-    for (k, slice) in merged.chunks_exact(length).enumerate() {
-        if k > 0 && keys::at_most(slice[0], merged[k * length - 1]) {
+    let (mut top, share) = (f64::NAN, (length as f64).recip());
+    for slice in sorted.chunks_exact(length) {
+        if slice[0] == std::mem::replace(&mut top, slice[length - 1]) {
             return false;
         }
-        let (lowest, mut excess) = (keys::benefit(slice[0]), Lanes::splat(simd, 0.0));
-        for keys in slice.as_chunks::<LANES>().0 {
-            excess += keys::benefits(Keys::load_array_ref(simd, keys)) - lowest;
+        let mut excess = Lanes::splat(simd, 0.0);
+        for values in slice.as_chunks::<LANES>().0 {
+            excess += load(simd, values) - slice[0];
         }
-        slices.push((lowest + excess.reduce_sum() / length as f64, [0.0; 2]));
-    }
-    for Piece { rows, falling } in pieces {
-        let (keys, mut start) = (&keys[rows.clone()], 0);
-        for (slice, (_, sums)) in merged.chunks_exact(length).zip(slices.iter_mut()) {
-            let within = |key: &Key| keys::at_most(*key, slice[length - 1]);
-            let next = &keys[start..keys.len().min(start + length)];
-            if !next.first().is_some_and(within) {
-                continue;
-            }
-            let end = start
-                + if within(&next[next.len() - 1]) {
-                    next.len()
-                } else {
-                    next.iter().filter(|key| within(key)).count()
-                };
-            let (from, to) = if *falling {
-                (events[rows.end - end], events[rows.end - start])
-            } else {
-                (events[rows.start + start], events[rows.start + end])
-            };
-            *sums = [sums[0] + (to[0] - from[0]), sums[1] + (to[1] - from[1])];
-            start = end;
-        }
+        slices.push((slice[0] + excess.reduce_sum() * share, [0.0; 2]));
     }
     true
+}
+
+/// Each slice holds a stretch of the piece, whose events the running totals give.
+#[simd]
+fn add_events<S: Simd>(
+    simd: S,
+    Piece { rows, falling }: &Piece,
+    side: Side,
+    events: &[[f64; 2]],
+    sorted: &[f64],
+    slices: &mut [Slice],
+) {
+    let (length, mut start) = (sorted.len() / slices.len(), 0);
+    for (slice, (_, sums)) in sorted.chunks_exact(length).zip(slices) {
+        let top = slice[length - 1];
+        if start == rows.len() || side.at(start) > top {
+            continue;
+        }
+        let mut end = rows.len().min(start + length);
+        if side.at(end - 1) > top {
+            let (whole, rest) = side.ranks(start, end - start).as_chunks::<LANES>();
+            end -= rest.iter().filter(|&&value| value > top).count();
+            for values in whole {
+                end -= load(simd, values).simd_gt(top).to_bitmask().count_ones() as usize;
+            }
+        }
+        let (from, to) = if *falling {
+            (events[rows.end - end], events[rows.end - start])
+        } else {
+            (events[rows.start + start], events[rows.start + end])
+        };
+        *sums = [sums[0] + (to[0] - from[0]), sums[1] + (to[1] - from[1])];
+        start = end;
+    }
 }

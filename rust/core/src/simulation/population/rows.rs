@@ -6,6 +6,7 @@ use fearless_simd_macros::simd;
 use crate::numeric::simd::{LANES, Lanes, load, store, vectorized};
 use crate::numeric::sort::argsort;
 use crate::numeric::{Linear, Matrix, gather};
+use crate::simulation::scenario::Cohort;
 
 const BLOCK: usize = 256;
 /// With more two-valued columns than this, a pattern's rows would seldom fill a block.
@@ -51,9 +52,10 @@ pub fn equal_rows(x: &Matrix) -> Option<Groups> {
     Some(Groups { first_rows, of_row })
 }
 
-/// The rows by arm, and then by their pattern in the first few columns of 0 and 1.
-pub fn by_pattern(x: &Matrix, z: &[f64]) -> Vec<usize> {
-    let mut patterns = z.to_vec();
+/// The rows by arm, then by their pattern in the first few columns of 0 and 1, then by true risk.
+/// A fitted risk is near the true one, so a sort by it writes to few places at a time.
+pub fn arranged(cohort: &Cohort, z: &[f64]) -> Vec<usize> {
+    let (x, mut patterns) = (&cohort.x, z.to_vec());
     let two_valued = |column: &&[f64]| column.iter().all(|&value| (value == 0.0) | (value == 1.0));
     for column in x
         .columns()
@@ -64,6 +66,9 @@ pub fn by_pattern(x: &Matrix, z: &[f64]) -> Vec<usize> {
         for (pattern, value) in patterns.iter_mut().zip(column) {
             *pattern = 2.0 * *pattern + value;
         }
+    }
+    for (pattern, risk) in patterns.iter_mut().zip(&cohort.risk_control) {
+        *pattern = 2.0 * *pattern + risk;
     }
     argsort(&patterns)
 }

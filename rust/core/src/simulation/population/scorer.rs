@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::by_risk::{Bands, outcome_by_quarter, risk_calibration};
 use super::judge::Judge;
-use super::keys::Key;
-use super::merge::Pieces;
+use super::merge::Merger;
 use super::pooled::PooledScorer;
 use super::smooth::Evaluator;
 use super::split::SplitScorer;
@@ -20,8 +19,9 @@ const BLOCK: usize = 1024;
 #[derive(Debug, Default)]
 pub struct Buffers {
     pub evaluator: Evaluator,
-    pub pieces: Pieces,
-    pub scratch: Vec<Key>,
+    pub merger: Merger,
+    /// In rising order of `u`.
+    pub benefit: Vec<f64>,
     pub judge: Judge,
 }
 

@@ -4,14 +4,13 @@ use std::ops::Range;
 
 use super::Scores;
 use super::by_risk::{self, RankedArm};
-use super::judge::Judge;
-use super::keys::{self, Key};
-use super::merge::{merge_pieces, straighten};
+use super::judge::{Judge, scores};
 use super::scorer::{Buffers, steps};
-use super::untied::Untied;
 use crate::methods::Curve;
 use crate::metrics::error::{self, squared_error_of_level};
+use crate::metrics::loess::Points;
 use crate::metrics::pairs::slices::runs;
+use crate::metrics::pairs::untied;
 use crate::numeric::sort::Sorter;
 
 /// Events are totalled once for so many rows.
@@ -29,7 +28,7 @@ impl Split {
         let tagged = true_benefit
             .iter()
             .zip(y)
-            .map(|(&truth, &y)| keys::tag(truth, y != 0.0));
+            .map(|(&truth, &y)| untied::tag(truth, y != 0.0));
         Self {
             arms: [0..control, control..y.len()],
             tagged: tagged.collect(),
@@ -39,7 +38,7 @@ impl Split {
     #[inline]
     pub fn tally(&self, arm: usize, row: usize) -> (u64, f64) {
         match self.arms[arm].contains(&row) {
-            true => (1, keys::event(self.tagged[row]).into()),
+            true => (1, untied::event(self.tagged[row]).into()),
             false => (0, 0.0),
         }
     }
@@ -68,7 +67,7 @@ pub struct Arm {
 fn events(tagged: &[f64]) -> u32 {
     tagged
         .iter()
-        .map(|&tagged| u64::from(keys::event(tagged)))
+        .map(|&tagged| u64::from(untied::event(tagged)))
         .sum::<u64>() as u32
 }
 
@@ -95,8 +94,8 @@ pub struct SplitScorer<'a> {
     truth: &'a [f64],
     arms: [Arm; 2],
     ranker: Sorter<f64>,
-    keys: [Vec<Key>; 2],
-    untied: Untied,
+    /// Each arm's tagged benefits in rising order.
+    tagged: [Vec<f64>; 2],
     sorter: Sorter<u8>,
     /// Each arm's benefits in rising order, and their outcomes.
     sorted: [(Vec<f64>, Vec<u8>); 2],
@@ -109,8 +108,7 @@ impl<'a> SplitScorer<'a> {
             truth,
             arms: Default::default(),
             ranker: Sorter::default(),
-            keys: Default::default(),
-            untied: Untied::default(),
+            tagged: Default::default(),
             sorter: Sorter::default(),
             sorted: Default::default(),
         }
@@ -144,19 +142,34 @@ impl<'a> SplitScorer<'a> {
             let tagged = &self.split.tagged[rows.clone()];
             sorted.resize(rows.len(), 0.0);
             events.resize(rows.len(), 0);
-            let event = |row: usize| keys::event(tagged[row]) as u8;
+            let event = |row: usize| untied::event(tagged[row]) as u8;
             self.sorter
                 .sort(&benefit[rows.clone()], event, sorted, events);
         }
-        self.score_sorted(rmse, judge)
+        for ((sorted, events), tagged) in self.sorted.iter().zip(&mut self.tagged) {
+            tagged.clear();
+            tagged.extend(
+                sorted
+                    .iter()
+                    .zip(events)
+                    .map(|(&value, &event)| untied::tag(value, event != 0)),
+            );
+        }
+        self.score_tagged(rmse, judge).unwrap_or_else(|| {
+            let runs = |arm: usize| {
+                let (sorted, events) = &self.sorted[arm];
+                runs(sorted, |at| (1, events[at].into()))
+            };
+            judge.score(runs, self.split.patients(), self.split.slices(), rmse)
+        })
     }
 
     /// `None` where the ranking by `u` is of no help.
     pub fn score_curve(&mut self, curve: &Curve, buffers: &mut Buffers) -> Option<Scores> {
         let Buffers {
             evaluator,
-            pieces,
-            scratch,
+            merger,
+            benefit,
             judge,
         } = buffers;
         let mut squares = 0.0;
@@ -175,30 +188,31 @@ impl<'a> SplitScorer<'a> {
                 self.rmse(squares),
             ));
         }
-        for (arm, keys) in self.arms.iter().zip(&mut self.keys) {
-            squares += evaluator.run(curve, &arm.u, &arm.tagged, keys, pieces);
-            let pieces = pieces.few()?;
-            straighten(keys, pieces);
-            merge_pieces(keys, pieces, scratch);
+        for (arm, tagged) in self.arms.iter().zip(&mut self.tagged) {
+            squares += evaluator.run::<true>(curve, &arm.u, &arm.tagged, benefit);
+            merger.sort(benefit, evaluator.pieces()?, tagged);
         }
-        let rmse = self.rmse(squares);
-        self.untied.score(&self.keys, rmse).or_else(|| {
-            for ((sorted, events), keys) in self.sorted.iter_mut().zip(&self.keys) {
-                sorted.clear();
-                sorted.extend(keys.iter().map(|&key| keys::benefit(key)));
-                events.clear();
-                events.extend(keys.iter().map(|&key| key as u8 & 1));
-            }
-            Some(self.score_sorted(rmse, judge))
-        })
+        self.score_tagged(self.rmse(squares), judge)
     }
 
-    fn score_sorted(&self, rmse: f64, judge: &mut Judge) -> Scores {
+    /// `None` where benefits tie but for their tags, which may then have changed their order.
+    fn score_tagged(&mut self, rmse: f64, judge: &mut Judge) -> Option<Scores> {
+        let [control, treated] = &mut self.tagged;
+        if control.len() == treated.len() && control.len().is_multiple_of(4) {
+            let (c_for_benefit, quarters) = untied::pair_off(control, treated)?;
+            let points = Points {
+                x: control,
+                y: treated,
+                ends: None,
+            };
+            return Some(scores(&points, c_for_benefit, quarters, rmse));
+        }
         let runs = |arm: usize| {
-            let (sorted, events) = &self.sorted[arm];
-            runs(sorted, |at| (1, events[at].into()))
+            let tagged = &self.tagged[arm];
+            runs(tagged, |at| (1, untied::event(tagged[at]).into()))
         };
-        judge.score(runs, self.split.patients(), self.split.slices(), rmse)
+        (!self.tagged.iter().any(|tagged| untied::has_ties(tagged)))
+            .then(|| judge.score(runs, self.split.patients(), self.split.slices(), rmse))
     }
 
     fn rmse(&self, squares: f64) -> f64 {

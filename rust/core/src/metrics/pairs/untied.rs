@@ -1,0 +1,155 @@
+//! Matching of equal arms without ties, where every pair is two whole patients.
+//!
+//! A patient is one float: the predicted benefit, tagged with the outcome in its lowest bit. So
+//! long as no two benefits tie but for that bit, the order is that of the exact values.
+
+use fearless_simd::{f64x4, i64x4, mask64x4, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::Quarters;
+use super::concordance::Classes;
+use crate::numeric::simd::vectorized;
+
+const WORD: usize = u64::BITS as usize;
+const ONE: i64 = 1f64.to_bits() as i64;
+
+#[inline(always)]
+pub fn tag(value: f64, event: bool) -> f64 {
+    f64::from_bits(value.to_bits() & !1 | u64::from(event))
+}
+
+#[inline(always)]
+pub fn event(tagged: f64) -> u32 {
+    tagged.to_bits() as u32 & 1
+}
+
+pub fn has_ties(tagged: &[f64]) -> bool {
+    tagged
+        .windows(2)
+        .any(|pair| tag(pair[0], false) == tag(pair[1], false))
+}
+
+/// c-for-benefit and the quarters of two sorted arms whose size is a multiple of 4. They are left
+/// holding the pairs' predicted and observed benefit. `None`, and they are spoilt, if there are ties.
+pub fn pair_off(control: &mut [f64], treated: &mut [f64]) -> Option<(Option<f64>, Quarters)> {
+    let (mut counts, mut quarters) = (Counts::default(), Quarters::default());
+    let length = control.len() / 4;
+    for k in 0..4 {
+        let arms = [&mut control[k * length..], &mut treated[k * length..]];
+        let before = counts.net_helped();
+        let sum = vectorized!(simd => pair_stretch(simd, arms, length, &mut counts))?;
+        quarters.predicted[k] = sum / length as f64;
+        quarters.observed[k] = (counts.net_helped() - before) / length as f64;
+    }
+    Some((counts.c_for_benefit(), quarters))
+}
+
+#[derive(Debug, Default, Clone, Copy)]
+struct Counts {
+    harmed: u64,
+    unchanged: u64,
+    helped: u64,
+    concordant: u64,
+}
+
+impl Counts {
+    /// Adds the next `count` pairs, whose outcomes are the bits of two words.
+    #[inline(always)]
+    fn add(&mut self, control: u64, treated: u64, count: usize) {
+        let (harmed, helped) = (treated & !control, control & !treated);
+        let unchanged = !(harmed | helped) & (u64::MAX >> (WORD - count));
+        let [harmed_here, unchanged_here, helped_here] =
+            [harmed, unchanged, helped].map(|word| u64::from(word.count_ones()));
+        self.concordant +=
+            helped_here * (self.harmed + self.unchanged) + unchanged_here * self.harmed;
+        self.concordant += helped_here * (harmed_here + unchanged_here);
+        self.concordant += couples_in_order(harmed, unchanged);
+        self.concordant -= couples_in_order(helped, harmed | unchanged);
+        self.harmed += harmed_here;
+        self.unchanged += unchanged_here;
+        self.helped += helped_here;
+    }
+
+    fn net_helped(&self) -> f64 {
+        self.helped as f64 - self.harmed as f64
+    }
+
+    fn c_for_benefit(&self) -> Option<f64> {
+        let [harmed, unchanged, helped] =
+            [self.harmed, self.unchanged, self.helped].map(|n| n as f64);
+        Classes {
+            harmed,
+            unchanged,
+            helped,
+        }
+        .share(self.concordant as f64)
+    }
+}
+
+/// How often a bit of `lower`, which should be the sparser, lies below a bit of `higher`.
+#[inline(always)]
+fn couples_in_order(mut lower: u64, higher: u64) -> u64 {
+    let mut couples = 0;
+    while lower != 0 {
+        // Spare rounds add nothing, and make the end of the loop easier to foresee.
+        for _ in 0..6 {
+            couples += (higher & (lower | lower.wrapping_neg())).count_ones();
+            lower &= lower.wrapping_sub(1);
+        }
+    }
+    couples.into()
+}
+
+/// Pairs off the first `length` patients, and returns the sum of the pairs' predicted benefit.
+#[simd]
+fn pair_stretch<S: Simd>(
+    simd: S,
+    [control, treated]: [&mut [f64]; 2],
+    length: usize,
+    counts: &mut Counts,
+) -> Option<f64> {
+    let mut sum = f64x4::splat(simd, 0.0);
+    let mut least_step = f64x4::splat(simd, f64::INFINITY);
+    // Each word is read with the patient after it, to see ties.
+    let words = (length - 1) / WORD;
+    for at in (0..words).map(|word| word * WORD) {
+        let (control, treated) = (&mut control[at..][..=WORD], &mut treated[at..][..=WORD]);
+        let mut events = [0; 2];
+        for lane in (0..WORD).step_by(4) {
+            let (a, a_step, a_event) = untag(simd, &control[lane..]);
+            let (b, b_step, b_event) = untag(simd, &treated[lane..]);
+            least_step = least_step.min(a_step.min(b_step));
+            events[0] |= a_event.to_bitmask() << lane;
+            events[1] |= b_event.to_bitmask() << lane;
+            sum += a + b;
+            ((a + b) * 0.5).store_slice(&mut control[lane..][..4]);
+            let (a, b) = (a_event.to_vector() & ONE, b_event.to_vector() & ONE);
+            (a.bitcast::<f64x4<S>>() - b.bitcast::<f64x4<S>>())
+                .store_slice(&mut treated[lane..][..4]);
+        }
+        counts.add(events[0], events[1], WORD);
+    }
+    let (mut sum, rest) = (0.5 * sum.reduce_sum(), words * WORD..length);
+    let tied = |arm: &[f64]| has_ties(&arm[rest.start..arm.len().min(length + 1)]);
+    if least_step.reduce_min() == 0.0 || tied(control) || tied(treated) {
+        return None;
+    }
+    for at in rest {
+        let (a, b) = (event(control[at]), event(treated[at]));
+        control[at] = 0.5 * (tag(control[at], false) + tag(treated[at], false));
+        treated[at] = f64::from(a) - f64::from(b);
+        counts.add(a.into(), b.into(), 1);
+        sum += control[at];
+    }
+    Some(sum)
+}
+
+/// Four patients' benefits, their steps to the next, and their outcomes.
+#[inline(always)]
+fn untag<S: Simd>(simd: S, tagged: &[f64]) -> (f64x4<S>, f64x4<S>, mask64x4<S>) {
+    let here: i64x4<S> = f64x4::from_slice(simd, &tagged[..4]).bitcast();
+    let next: i64x4<S> = f64x4::from_slice(simd, &tagged[1..5]).bitcast();
+    let benefit: f64x4<S> = (here & !1).bitcast();
+    let step = (next & !1).bitcast::<f64x4<S>>() - benefit;
+    (benefit, step, (here & 1).simd_eq(1))
+}
