@@ -179,7 +179,7 @@ def _factors(penalty_factors: Values | None, columns: int) -> list[float]:
     factors = _within("penalty_factors", penalty_factors, 1e-9, 1e9, or_zero=True)
     if len(factors) != columns:
         raise InputError(
-            f"penalty_factors has {len(factors):,} values; give one for each of {columns:,} columns."
+            f"penalty_factors has {len(factors):,} values; give {columns:,}, one for each column."
         )
     return [float(factor) for factor in factors]
 

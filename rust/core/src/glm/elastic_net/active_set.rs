@@ -8,8 +8,9 @@ use fearless_simd_macros::simd;
 
 use super::factor::Factor;
 use super::newton::Point;
-use super::panel::Panel;
+use super::panel::{Panel, dot};
 use super::penalty::Penalty;
+use crate::numeric::cholesky::add_scaled;
 use crate::numeric::simd::vectorized;
 
 pub struct ActiveSet {
@@ -43,8 +44,7 @@ impl ActiveSet {
         &mut self.hessian
     }
 
-    /// Moves `minimum`, which only this method may change, to the minimum of the quadratic that
-    /// touches at `anchor`. Returns whether it came within `tolerance` of that.
+    /// Sets `minimum` to that of the quadratic which touches at `anchor`. Returns whether it came within `tolerance` of that.
     pub fn minimize(
         &mut self,
         penalty: &Penalty,
@@ -60,12 +60,12 @@ impl ActiveSet {
     #[inline(always)]
     fn factorize<S: Simd>(&mut self, simd: S, penalty: &Penalty) -> f64 {
         if let Some(factored) = &self.factored {
-            let lag = if penalty.has_ridge {
+            let lag = if penalty.has_ridge && penalty.lambda != factored.lambda {
                 (penalty.lambda / factored.lambda).ln().abs()
             } else {
                 0.0
             };
-            if lag <= (self.active.len() as f64 / 1000.0).min(0.3) {
+            if lag <= (self.active.len() as f64 / 1000.0/*LAGM*/).min(0.3) {
                 return lag;
             }
         }
@@ -118,8 +118,7 @@ impl ActiveSet {
     #[inline(always)]
     fn advance<S: Simd>(&mut self, simd: S, penalty: &Penalty, point: &mut Point) -> Option<f64> {
         for (out, &(j, sign)) in self.solution.iter_mut().zip(&self.active) {
-            *out =
-                -(point.gradient[j] + penalty.ridge[j] * point.coef[j] + penalty.lasso[j] * sign);
+            *out = -residual(penalty, point, j, sign);
         }
         self.factor.solve(simd, &mut self.solution);
         let (mut share, mut blocked) = (1.0, None);
@@ -128,26 +127,57 @@ impl ActiveSet {
                 (share, blocked) = ((-point.coef[j] / step).clamp(0.0, 1.0), Some(place));
             }
         }
-        let mut squares = 0.0;
-        if share > 0.0 {
-            self.step.fill(0.0);
-            for (&step, &(j, sign)) in self.solution.iter().zip(&self.active) {
-                let moved = point.coef[j] + share * step;
-                point.coef[j] = if sign * moved < 0.0 { 0.0 } else { moved };
-                self.step[j] = share * step;
-                squares += step * step;
-            }
-            self.hessian
-                .add_dots(simd, 0..self.step.len(), &self.step, &mut point.gradient);
-        }
+        let length = if share > 0.0 {
+            self.take(simd, penalty, share, point)
+        } else {
+            0.0
+        };
         let Some(place) = blocked else {
-            return Some(squares.sqrt());
+            return Some(length);
         };
         let (j, _) = self.active.remove(place);
         self.factor.remove(place);
         (point.coef[j], self.is_active[j]) = (0.0, false);
         None
     }
+
+    /// Moves by a share of the solution, and returns the solution's length.
+    #[inline(always)]
+    fn take<S: Simd>(&mut self, simd: S, penalty: &Penalty, share: f64, point: &mut Point) -> f64 {
+        // The solved equations tell how the active gradients move. For the others, the Hessian is
+        // read by the columns of whichever kind are fewer.
+        let few_active = 2 * self.active.len() < self.is_active.len();
+        let factored = self.factored.as_ref().unwrap_or(penalty);
+        let mut squares = 0.0;
+        self.step.fill(0.0);
+        for (&whole, &(j, sign)) in self.solution.iter().zip(&self.active) {
+            let step = share * whole;
+            if few_active {
+                add_scaled(&mut point.gradient, step, self.hessian.column(j));
+            } else {
+                point.gradient[j] -=
+                    share * residual(penalty, point, j, sign) + factored.ridge[j] * step;
+                self.step[j] = step;
+            }
+            let moved = point.coef[j] + step;
+            point.coef[j] = if sign * moved < 0.0 { 0.0 } else { moved };
+            squares += whole * whole;
+        }
+        if !few_active {
+            for (j, gradient) in point.gradient.iter_mut().enumerate() {
+                if !self.is_active[j] {
+                    *gradient += dot(simd, self.hessian.column(j), &self.step);
+                }
+            }
+        }
+        squares.sqrt()
+    }
+}
+
+/// The gradient of the whole objective, for an active coefficient.
+#[inline(always)]
+fn residual(penalty: &Penalty, point: &Point, j: usize, sign: f64) -> f64 {
+    point.gradient[j] + penalty.ridge[j] * point.coef[j] + penalty.lasso[j] * sign
 }
 
 #[simd]
@@ -160,12 +190,17 @@ fn minimize<S: Simd>(
     tolerance: f64,
 ) -> bool {
     minimum.gradient.copy_from_slice(&anchor.gradient);
-    if minimum.coef != anchor.coef {
-        for ((step, to), from) in set.step.iter_mut().zip(&minimum.coef).zip(&anchor.coef) {
-            *step = to - from;
+    // The start is the anchor, as far as it agrees with the active set.
+    minimum.coef.fill(0.0);
+    for &(j, sign) in &set.active {
+        if sign * anchor.coef[j] >= 0.0 {
+            minimum.coef[j] = anchor.coef[j];
         }
-        set.hessian
-            .add_dots(simd, 0..set.step.len(), &set.step, &mut minimum.gradient);
+    }
+    for (j, (start, from)) in minimum.coef.iter().zip(&anchor.coef).enumerate() {
+        if start != from {
+            add_scaled(&mut minimum.gradient, start - from, set.hessian.column(j));
+        }
     }
     let lag = set.factorize(simd, penalty);
     set.admit(simd, penalty, &minimum.gradient);

@@ -98,6 +98,11 @@ impl<'a> Newton<'a> {
         self.penalty.set(lambda);
         self.anchor = prediction;
         (self.last_step, self.overshot, self.error) = (None, false, f64::INFINITY);
+        if self.design.wide {
+            // Here a step costs more than a pass, so none is taken on a predicted gradient.
+            self.trial.copy_from_slice(&self.anchor.coef);
+            return Ok(());
+        }
         self.step(tolerance, workers).map(drop)
     }
 
@@ -172,7 +177,16 @@ impl<'a> Newton<'a> {
                     .iter_mut()
                     .for_each(|variance| *variance /= weight);
                 self.center.copy_from_slice(&anchor.coef);
-                descent::minimize(&block.all.x, &variances, penalty, anchor, minimum, workers)?
+                let most_curvature = 0.25 * design.parts[design.folds()].weight / weight;
+                descent::minimize(
+                    &block.all.x,
+                    &variances,
+                    most_curvature,
+                    penalty,
+                    anchor,
+                    minimum,
+                    workers,
+                )?
             }
         };
         let step = design.distance(&anchor.coef, &minimum.coef);

@@ -124,7 +124,7 @@ pub fn moments(x: &Panel, weights: &[f64], events: &[f64]) -> Vec<[f64; 3]> {
 
 /// Fills `out` with the linear predictors of the rows from `first` on.
 #[inline(always)]
-fn predict<S: Simd>(simd: S, x: &Panel, terms: &Terms, first: usize, out: &mut [f64]) {
+pub fn predict<S: Simd>(simd: S, x: &Panel, terms: &Terms, first: usize, out: &mut [f64]) {
     for (index, span) in out.as_chunks_mut::<SPAN>().0.iter_mut().enumerate() {
         let logits = x.combine(simd, terms, first + index * SPAN);
         for (logit, group) in logits.into_iter().zip(span.as_chunks_mut::<LANES>().0) {

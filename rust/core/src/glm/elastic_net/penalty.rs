@@ -64,15 +64,20 @@ impl Penalty {
             .sum()
     }
 
-    /// Whether the conditions for a minimum hold as closely as rounding lets them.
+    /// Whether the conditions for a minimum hold as closely as rounding and the least ridge let them.
     pub fn is_minimum(&self, coef: &[f64], gradient: &[f64]) -> bool {
+        let slack = 1e-12
+            + LEAST_RIDGE
+                * coef
+                    .iter()
+                    .fold(0.0, |largest, value| value.abs().max(largest));
         coef.iter()
             .zip(gradient)
             .enumerate()
             .all(|(j, (&value, &gradient))| {
                 (value == 0.0 && !self.admits(j, gradient))
                     || (gradient + self.ridge[j] * value + self.lasso[j].copysign(value)).abs()
-                        < 1e-12
+                        < slack
             })
     }
 }
