@@ -85,7 +85,7 @@ impl<'a> Search<'a> {
                 .flat_map(|rival| [rival, (best, least)])
                 .max_by(|a, b| a.1.error.total_cmp(&b.1.error));
             match roughest {
-                Some((index, score)) if score.error > 0.1 * TIE => {
+                Some((index, score)) if score.error > TIE => {
                     self.score(index, score.error / 5.0, f64::INFINITY)?
                 }
                 _ => return Ok(()),
@@ -157,7 +157,8 @@ impl<'a> Search<'a> {
                 .map(floor)
                 .fold(f64::INFINITY, f64::min);
             let bar = least.mean + least.error + if to as usize <= one_se { least.se } else { 0.0 };
-            (lowest <= bar).then_some((lowest, (from + to) as usize / 2))
+            (lowest <= bar || best == from as usize || best == to as usize)
+                .then_some((lowest, (from + to) as usize / 2))
         };
         tried
             .windows(2)
