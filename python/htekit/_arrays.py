@@ -19,7 +19,7 @@ def floats(name: str, values: Values) -> Floats:
     """Any shape and memory order, without a copy where none is needed. Not checked for NaN."""
     try:
         if np.ma.isMaskedArray(values):
-            values = values.astype(np.float64).filled(np.nan)
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
