@@ -61,6 +61,9 @@ def test_encodings(read, encoding):
 
 def test_a_named_encoding(read):
     assert read(CLEAN, saved_as="cp850", encoding="cp850").frame.rows() == VALUES
+    for encoding in ("utf-8", "no such"):
+        with pytest.raises(InputError, match="encoding"):
+            read(CLEAN, saved_as="cp850", encoding=encoding)
 
 
 @pytest.mark.parametrize(
@@ -107,6 +110,12 @@ def test_a_mark_is_read_only_on_evidence(read, text, expected):
     with pytest.raises(InputError, match="row 2, where the mark could"):
         _ = read(text, ["a"]).frame
     assert {read(text, ["a"], decimal=mark).frame["a"][0] for mark in ".,"} == {1.234, 1234}
+
+
+def test_narrow_files(read):
+    assert read("age\n\n1\n\n2\n\n", ["age"]).frame["age"].to_list() == [None, 1, None, 2]
+    assert read('"","age"\n"1",70\n', None).frame["age"].to_list() == [70]
+    assert read("age,group\n70,\u226565\n", ["group"]).frame.item() == "\u226565"
 
 
 cell = st.text('ab1,"\n', max_size=5).map(lambda text: f"x{text}")

@@ -79,6 +79,7 @@ def test_outcomes(cells, options):
         ({"x": ["mild", "bad"]}, {"adverse_events": ["x"]}, "Write an expression"),
         ({"x": ["Y", None]}, {"adverse_events": ["x"]}, "blank means no"),
         ({"x": [0.1, None]}, {"values": ["x"]}, "missing for 30 of the patients, first in row 2"),
+        ({}, {"treatment": "y"}, "both 'y'"),
         ({}, {"favourable": "no"}, "True or False"),
     ],
 )
@@ -233,3 +234,11 @@ def test_a_measurement_that_became_a_factor():
     assert as_factor([str(site % 14) for site in range(15)]).x.shape == (N, 13)
     with pytest.raises(InputError, match="'unknown' in row 15"):
         as_factor([*map(str, range(14)), "unknown"])
+
+
+@pytest.mark.parametrize("text", ["coalesce(x, '') = 'Y'", "CASE x WHEN 'Y' THEN 1 ELSE 0 END"])
+def test_an_expression_does_not_hide_an_unseen_level(text):
+    design = load({"x": ["Y", "N", "U", "Y", None]}, covariates=text).design
+    assert design.encode({"x": ["y", "n"]}).x[:, 0].tolist() == [1, 0]
+    with pytest.raises(InputError, match="'x' is 'Maybe'"):
+        design.encode({"x": "Maybe"})

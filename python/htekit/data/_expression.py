@@ -12,7 +12,7 @@ from htekit.data._spelling import ISO_DATE, Header, fold, quoted
 from htekit.data._tokens import KEYWORDS, MAX_LENGTH, Token, bracket_pairs, refusal, tokenize
 from htekit.errors import InputError, unknown_name
 
-_EQUALITIES = frozenset({"=", "==", "<>", "!=", "in"})
+_EQUALITIES = frozenset({"=", "==", "<>", "!=", "in", "when"})
 _ORDERINGS = frozenset({"<", "<=", ">", ">=", "between"})
 
 
@@ -58,7 +58,13 @@ def polars_refusal(text: str, error: Exception, references: tuple[Reference, ...
         reason = reason.replace(f'"c{number}"', reference.name).replace(
             f"'c{number}'", repr(reference.name)
         )
-    return refusal(text, f"Polars SQL says: {reason[:200]}. Text goes in single quotes.")
+    if "log(" in reason:
+        return refusal(text, "Write ln(x) or log10(x).")
+    return refusal(
+        text,
+        f"Polars SQL says: {reason[:200]}. A column of words is compared with quoted text, as in "
+        "smoker = 'yes'.",
+    )
 
 
 def _resembles_a_name(text: str, header: Header) -> bool:
@@ -76,7 +82,7 @@ def _compile(text: str, header: Header | None) -> Expression:
     places = [place for place, token in enumerate(tokens) if token.kind == "column"]
     references = tuple(_reference(tokens, place, closers) for place in places)
     if not references:
-        raise refusal(text, "It names no column.")
+        raise refusal(text, "It names no column. A name such as end goes in double quotes.")
     for reference in references:
         if header is not None and reference.name not in header:
             error = unknown_name("column", reference.name, header.names)

@@ -19,6 +19,8 @@ from htekit.data._table import Table
 from htekit.data._tokens import refusal
 from htekit.errors import InputError
 
+_FEW_LEVELS = 20
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -125,7 +127,10 @@ class Formula:
                 f"{reference.name!r} is never {listing(map(quoted, reference.compared), last='or')}"
                 f": its values are {levels.listed()}. Test for a blank with IS NULL.",
             )
-        return Reading.of_levels(levels, closed=bool(wanted) and not is_identifier(levels))
+        is_categorical = wanted or (
+            len(present) <= _FEW_LEVELS and (column.kind == "text" or column.labels)
+        )
+        return Reading.of_levels(levels, closed=bool(is_categorical) and not is_identifier(levels))
 
 
 def is_identifier(levels: Levels) -> bool:
@@ -133,7 +138,7 @@ def is_identifier(levels: Levels) -> bool:
     counts = levels.counts()
     patients = int(counts.sum())
     mostly_single = len(counts) > 5 and 2 * int((counts == 1).sum()) > patients
-    return mostly_single or len(counts) > max(20, patients / 3)
+    return mostly_single or len(counts) > max(_FEW_LEVELS, patients / 3)
 
 
 def filter_rows(frame: pl.DataFrame, where: str) -> pl.DataFrame:

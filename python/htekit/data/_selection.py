@@ -13,7 +13,7 @@ from htekit.data._formula import Formula
 from htekit.data._intake import ByArm, Filled, Intake
 from htekit.data._options import Options
 from htekit.data._roles import Split, split_arms, split_outcome
-from htekit.data._spelling import listing, quoted
+from htekit.data._spelling import fold, listing, quoted
 from htekit.data._table import Table
 from htekit.errors import InputError
 
@@ -75,6 +75,8 @@ def select(table: Table, options: Options) -> Selection:
     if table.rows.is_empty():
         raise InputError(f"There are no patients in {table.name}: it has names but no rows.")
     formulas = {text: Formula.parse(text, table.header) for text in options.formulas}
+    if fold(options.outcome) == fold(options.treatment):
+        raise InputError(f"outcome and treatment are both {options.outcome!r}. Name two columns.")
     chosen, undecided = np.full(len(table.rows), True), 0
     if options.where is not None:
         condition = formulas[options.where].holds(table)

@@ -74,6 +74,8 @@ class Table:
     def _column(self, name: str) -> Column:
         # Unnamed, since Polars takes a name such as "*" for a pattern.
         cells = self.cells[name].alias("")
+        if cells.dtype == pl.Duration:
+            cells = cells.dt.total_days(fractional=True)
         return Column(name, cells, self.rows, self.labels.get(name, {}), self.notation)
 
 

@@ -107,7 +107,7 @@ def _tokens(text: str) -> Iterator[Token]:
             raise refusal(
                 text,
                 f"It must work row by row, and {piece}() is not among the functions that do: "
-                f"{', '.join(sorted(FUNCTIONS))}.",
+                f"{', '.join(sorted(FUNCTIONS))}. A name with brackets goes in double quotes.",
             )
 
 

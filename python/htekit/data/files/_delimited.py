@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import csv
+import re
 from collections import Counter
 from itertools import chain, islice
 from pathlib import Path
@@ -18,6 +18,7 @@ from htekit.data.files._request import Request
 from htekit.errors import InputError
 
 _SEPARATORS = ",;\t|"
+_QUOTED = re.compile('"[^"]*"')
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -43,6 +44,10 @@ def read(path: Path, request: Request) -> Table:
             file.readline()
         grid = Splitter(separator, width, sorted({0, *positions})).read(file, line)
 
+    if width == 1 and grid.height:
+        # Here an empty line is the only way to write a patient whose value is missing.
+        lines = pl.int_range(line, grid["row"][-1] + 1, dtype=pl.UInt32, eager=True).to_frame("row")
+        grid = lines.join(grid, on="row", how="left", maintain_order="left")
     notes = _layout.count_notes(grid["0"], grid["alone"], width)
     grid, below = grid.head(grid.height - notes), grid.tail(notes)
     distinct = header.distinct()
@@ -84,10 +89,10 @@ def _encoding(path: Path) -> str:
 
 def _fit(top: list[str], separator: str, request: Request) -> tuple[int, int]:
     """The right separator brings out the wanted names, and rows of one width."""
-    lines = [line for line in top if len(line) < csv.field_size_limit() or separator in line]
-    rows = [row for row in csv.reader(lines, delimiter=separator, skipinitialspace=True) if row]
-    widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(map(request.matches, rows), default=0), max(widths.values(), default=0)
+    widths = Counter(_QUOTED.sub("", line).count(separator) for line in top)
+    del widths[0]
+    rows = (line.replace('"', "").split(separator) for line in top)
+    return max(map(request.matches, rows)), max(widths.values(), default=0)
 
 
 def _as_wide_as_rows(names: list[str], body: list[list[str]]) -> list[str]:

@@ -36,7 +36,7 @@ def read(source: Any, request: Request) -> Table:
     if isinstance(source, Mapping):
         return read(_from_columns(source), request)
     raise InputError(
-        f"The data are a {type(source).__name__}; give a file's path, a Polars or pandas frame, "
+        f"The data have the type {type(source).__name__}; give a file's path, a Polars or pandas frame, "
         "or a dict of columns."
     )
 

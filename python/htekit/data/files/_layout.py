@@ -22,7 +22,8 @@ _NOTE = re.compile(r"[*#\u2020\u2021`].*|\S+:.*|\S+( \S+){2,}")
 
 def find_header(head: Sequence[Sequence[str]], request: Request) -> int:
     """The first row with most of the wanted names, or else the first that is mostly filled."""
-    filled = [sum(map(bool, map(str.strip, row))) for row in head]
+    # R and pandas leave the first name blank, above their row names.
+    filled = [sum(map(bool, map(str.strip, row[1:]))) + any(row) for row in head]
     most = max(filled)
     scores = [
         (request.matches(row), 2 * count > most) for row, count in zip(head, filled, strict=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import hashlib
 import os
 from collections.abc import Callable, Sequence
@@ -52,6 +53,8 @@ def read_table(
     request = Request(wanted, keep_others or not wanted, sheet, encoding)
     if decimal is not None:
         choice("decimal mark", decimal, [".", ","])
+    if encoding is not None:
+        _require_known(encoding)
     if isinstance(source, Table):
         table = source
     elif isinstance(source, str | os.PathLike):
@@ -59,6 +62,13 @@ def read_table(
     else:
         table = _frames.read(source, request)
     return table if decimal is None else replace(table, notation=Notation(decimal, given=True))
+
+
+def _require_known(encoding: str) -> None:
+    try:
+        codecs.lookup(encoding)
+    except (LookupError, TypeError):
+        raise InputError(f"encoding is {encoding!r}; give a name such as 'cp1250'.") from None
 
 
 def _read_file(path: Path, request: Request) -> Table:
@@ -72,6 +82,10 @@ def _read_file(path: Path, request: Request) -> Table:
         table = reader(path, request)
     except (InputError, MemoryError, PermissionError):
         raise
+    except UnicodeError:
+        raise InputError(
+            f"{path.name} is not in the encoding that was expected. Name its own with encoding."
+        ) from None
     except Exception as error:  # Each library has errors of its own for a damaged file.
         reason = tidy(str(error).partition("\n")[0])[:200] or type(error).__name__
         raise InputError(
