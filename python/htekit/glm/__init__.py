@@ -1,5 +1,14 @@
 """Logistic regression: by maximum likelihood, and along an elastic-net path."""
 
+from htekit.glm._elastic_net import ElasticNetCV, elastic_net_cv
 from htekit.glm._logistic import Logistic, logistic
+from htekit.glm._splines import restricted_cubic_spline, spline_knots
 
-__all__ = ["Logistic", "logistic"]
+__all__ = [
+    "ElasticNetCV",
+    "Logistic",
+    "elastic_net_cv",
+    "logistic",
+    "restricted_cubic_spline",
+    "spline_knots",
+]

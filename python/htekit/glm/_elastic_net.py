@@ -25,8 +25,8 @@ from htekit._arrays import (
     require_same_length,
     vector,
 )
-from htekit.errors import InputError, unknown_name
-from htekit.glm._logistic import _by_column, _frame_names, _frequencies, _matrix
+from htekit.errors import InputError
+from htekit.glm._inputs import as_matrix, by_column, frame_names, frequencies, new_rows
 
 MAX_COLUMNS = 100_000
 MAX_FOLDS = 1_000
@@ -78,7 +78,7 @@ class ElasticNetCV:
         If the fit was to a frame, a frame's columns are taken by name.
         """
         coef = self.coef_min if choice("rule", rule, ("min", "1se")) == "min" else self.coef_1se
-        matrix = _new_rows(x, self._names, len(coef) - 1)
+        matrix = new_rows(x, self._names, len(coef) - 1)
         return _core.logistic.predict(matrix, coef[0], coef[1:].tolist(), None)
 
 
@@ -112,8 +112,8 @@ def elastic_net_cv(
         seed: The same seed draws the same folds, whatever the order of the rows.
         threads: At most this many; by default one for each core. Results do not depend on it.
     """
-    matrix, y = _matrix(x), binary("y", y)
-    weights = None if weights is None else _frequencies(weights)
+    matrix, y = as_matrix(x), binary("y", y)
+    weights = None if weights is None else frequencies(weights)
     arms = None if arms is None else binary("arms", arms)
     fold_ids = None if np.isscalar(folds) or folds is None else _fold_ids(folds)
     require_same_length(x=matrix, y=y, weights=weights, arms=arms, folds=fold_ids)
@@ -124,7 +124,7 @@ def elastic_net_cv(
     _require_room(*matrix.shape, folds=count, penalties=len(penalties) if penalties else 200)
     require_finite("x", matrix)
     curve = _core.elastic_net.cross_validate(
-        _by_column(matrix),
+        by_column(matrix),
         y,
         alpha=alpha,
         folds=count if fold_ids is None else fold_ids,
@@ -144,7 +144,7 @@ def elastic_net_cv(
         folds=curve["folds"],
         index_min=curve["choice"][0],
         index_1se=curve["choice"][1],
-        _names=_frame_names(x),
+        _names=frame_names(x),
     )
 
 
@@ -192,20 +192,3 @@ def _require_room(rows: int, columns: int, *, folds: int, penalties: int) -> Non
     hessians = min(2 * (folds + 1) * (columns + 32) ** 2, 60_000_000)
     size = 8 * (data + 2 * (folds + 2) * penalties * columns + hessians)
     require_memory("This cross-validation", size, remedy="Use fewer rows, columns or folds.")
-
-
-def _new_rows(x: Values, names: list[str] | None, columns: int) -> Floats:
-    given = _frame_names(x)
-    if names is not None and given is not None:
-        for name in names:
-            if name not in given:
-                raise unknown_name("column", name, given)
-        x = x[[list(x.columns)[given.index(name)] for name in names]]
-    matrix = _matrix(x)
-    require_finite("x", matrix)
-    if matrix.shape[1] != columns:
-        raise InputError(
-            f"x has the shape {matrix.shape}; give a row for each patient, with the "
-            f"{columns} columns that the model was fitted on."
-        )
-    return matrix

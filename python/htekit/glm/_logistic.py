@@ -14,12 +14,12 @@ from htekit._arrays import (
     Floats,
     Values,
     binary,
-    floats,
     require_finite,
     require_same_length,
     vector,
 )
-from htekit.errors import InputError, unknown_name
+from htekit.errors import InputError
+from htekit.glm._inputs import as_matrix, by_column, frame_names, frequencies, new_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -63,19 +63,8 @@ class Logistic:
         If the fit knows its columns' names, a frame's columns are taken by name.
         """
         first = int(self._has_intercept)
-        wanted, given = self.names[first:], _frame_names(x)
-        if self._has_names and given is not None:
-            for name in wanted:
-                if name not in given:
-                    raise unknown_name("column", name, given)
-            x = x[[list(x.columns)[given.index(name)] for name in wanted]]
-        matrix = _matrix(x)
-        require_finite("x", matrix)
-        if matrix.shape[1] != len(wanted):
-            raise InputError(
-                f"x has the shape {matrix.shape}; give a row for each patient, with the "
-                f"{len(wanted)} columns that the model was fitted on."
-            )
+        names = self.names[first:]
+        matrix = new_rows(x, names if self._has_names else None, len(names))
         if offset is None and self._has_offset:
             raise InputError("The model was fitted with an offset; give offset= for these rows.")
         offset = None if offset is None else vector("offset", offset)
@@ -105,8 +94,8 @@ def logistic(
         names: A name for each column; by default a frame's own, or x1, x2 and so on.
         threads: At most this many; by default one for each core. Results do not depend on it.
     """
-    matrix, y = _matrix(x), binary("y", y)
-    weights = None if weights is None else _frequencies(weights)
+    matrix, y = as_matrix(x), binary("y", y)
+    weights = None if weights is None else frequencies(weights)
     offset = None if offset is None else vector("offset", offset)
     require_same_length(x=matrix, y=y, weights=weights, offset=offset)
     if not isinstance(intercept, bool | np.bool_):
@@ -114,14 +103,14 @@ def logistic(
     counted = y if weights is None else y[weights > 0]
     if counted.min() == counted.max():
         raise InputError(f"y is {counted[0]:g} for every patient; a fit needs both 0 and 1.")
-    names = _frame_names(x) if names is None else names
+    names = frame_names(x) if names is None else names
     terms = _terms(names, matrix.shape[1], intercept=intercept)
     _require_room(matrix, weighted=weights is not None)
     if weights is not None:
         require_finite("x", matrix)
     try:
         fit = _core.logistic.fit(
-            _by_column(matrix), y, weights, offset, bool(intercept), thread_count(threads)
+            by_column(matrix), y, weights, offset, bool(intercept), thread_count(threads)
         )
     except InputError:
         # The core refuses what is not finite in the rows that it reads, which saves a pass here.
@@ -144,17 +133,6 @@ def logistic(
     )
 
 
-def _matrix(x: Values) -> Floats:
-    matrix = floats("x", x)
-    if matrix.ndim not in (1, 2):
-        raise InputError(f"x has the shape {matrix.shape}; give a row for each patient.")
-    return matrix if matrix.ndim == 2 else matrix[:, None]
-
-
-def _frame_names(x: Values) -> list[str] | None:
-    return [str(name) for name in x.columns] if hasattr(x, "columns") else None
-
-
 def _terms(names: Sequence[str] | None, count: int, *, intercept: bool) -> tuple[str, ...]:
     if count > MAX_COLUMNS:
         raise InputError(
@@ -170,19 +148,6 @@ def _terms(names: Sequence[str] | None, count: int, *, intercept: bool) -> tuple
     return ((_INTERCEPT,) if intercept else ()) + tuple(map(str, names))
 
 
-def _frequencies(values: Values) -> Floats:
-    weights = vector("weights", values)
-    if weights.min() < 0:
-        row = weights.argmin()
-        raise InputError(f"weights[{row}] is {weights[row]:g}; a weight must be 0 or more.")
-    if not 1e-30 <= weights.max() <= 1e30:
-        raise InputError(
-            f"The largest of the weights is {weights.max():g}; give the number of patients that "
-            "each row stands for."
-        )
-    return weights
-
-
 def _require_room(matrix: Floats, *, weighted: bool) -> None:
     rows, cols = matrix.shape
     # Reordering copies x, and so does leaving out the rows without weight.
@@ -190,14 +155,3 @@ def _require_room(matrix: Floats, *, weighted: bool) -> None:
     squares = cols**2 * (6 + rows // 16_384)
     size = 8 * (rows * (copies * cols + 8) + squares)
     require_memory("This logistic regression", size, remedy="Use fewer rows or columns.")
-
-
-def _by_column(matrix: Floats) -> Floats:
-    if matrix.flags.f_contiguous:
-        return matrix
-    # Block by block, since NumPy would read the whole of a large array once for each column.
-    copy = np.empty(matrix.shape, order="F")
-    rows = max(64, 32_768 // matrix.shape[1])
-    for first in range(0, len(matrix), rows):
-        copy[first : first + rows] = matrix[first : first + rows]
-    return copy

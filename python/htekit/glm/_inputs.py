@@ -1,0 +1,67 @@
+"""The matrices and weights that regressions take."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from htekit._arrays import Floats, Values, floats, require_finite, vector
+from htekit.errors import InputError, unknown_name
+
+
+def as_matrix(x: Values) -> Floats:
+    """A row for each patient; a vector is one column. Not checked for NaN."""
+    matrix = floats("x", x)
+    if matrix.ndim not in (1, 2):
+        raise InputError(f"x has the shape {matrix.shape}; give a row for each patient.")
+    return matrix if matrix.ndim == 2 else matrix[:, None]
+
+
+def frame_names(x: Values) -> list[str] | None:
+    """None for anything but a frame."""
+    return [str(name) for name in x.columns] if hasattr(x, "columns") else None
+
+
+def new_rows(x: Values, names: Sequence[str] | None, columns: int) -> Floats:
+    """The patients to predict for. Where the fit has `names`, a frame's columns go by those."""
+    given = frame_names(x)
+    if names is not None and given is not None:
+        for name in names:
+            if name not in given:
+                raise unknown_name("column", name, given)
+        x = x[[list(x.columns)[given.index(name)] for name in names]]
+    matrix = as_matrix(x)
+    require_finite("x", matrix)
+    if matrix.shape[1] != columns:
+        raise InputError(
+            f"x has the shape {matrix.shape}; give a row for each patient, with the "
+            f"{columns} columns that the model was fitted on."
+        )
+    return matrix
+
+
+def frequencies(values: Values) -> Floats:
+    """Frequency weights, of which some may be 0."""
+    weights = vector("weights", values)
+    if weights.min() < 0:
+        row = weights.argmin()
+        raise InputError(f"weights[{row}] is {weights[row]:g}; a weight must be 0 or more.")
+    if not 1e-30 <= weights.max() <= 1e30:
+        raise InputError(
+            f"The largest of the weights is {weights.max():g}; give the number of patients that "
+            "each row stands for."
+        )
+    return weights
+
+
+def by_column(matrix: Floats) -> Floats:
+    """In Fortran order, copied only if it is not."""
+    if matrix.flags.f_contiguous:
+        return matrix
+    # Block by block, since NumPy would read the whole of a large array once for each column.
+    copy = np.empty(matrix.shape, order="F")
+    rows = max(64, 32_768 // matrix.shape[1])
+    for first in range(0, len(matrix), rows):
+        copy[first : first + rows] = matrix[first : first + rows]
+    return copy
