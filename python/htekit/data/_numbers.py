@@ -61,9 +61,12 @@ def parse(text: pl.Series, notation: Notation) -> tuple[pl.Series, int | None]:
     point, comma = with_mark(text, "."), with_mark(text, ",")
     if point.null_count() != comma.null_count():
         return min(point, comma, key=pl.Series.null_count), None
-    if notation.mark:
-        return (point if notation.mark == "." else comma), None
     differs = point != comma
-    if notation.point_is_usual:
+    if notation.mark == "," and notation.point_is_usual:
+        # In a file separated by commas, a stray "1,2" elsewhere does not make 1.234 a thousand.
+        differs &= text.str.contains(".", literal=True)
+    elif notation.mark:
+        return (point if notation.mark == "." else comma), None
+    elif notation.point_is_usual:
         differs &= text.str.contains(",", literal=True)
-    return point, differs.arg_max() if differs.any() else None
+    return (comma if notation.mark else point), differs.arg_max() if differs.any() else None

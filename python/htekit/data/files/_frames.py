@@ -36,8 +36,8 @@ def read(source: Any, request: Request) -> Table:
     if isinstance(source, Mapping):
         return read(_from_columns(source), request)
     raise InputError(
-        f"The data have the type {type(source).__name__}; give a file's path, a Polars or pandas frame, "
-        "or a dict of columns."
+        f"The data have the type {type(source).__name__}; give a file's path, a Polars or pandas "
+        "frame, or a dict of columns."
     )
 
 
