@@ -1,0 +1,31 @@
+"""`htekit check`."""
+
+from __future__ import annotations
+
+import sys
+
+from htekit.cli._output import print_lines, print_table
+
+
+def run(*, seed: int = 0) -> None:
+    """Check this installation's numbers against statsmodels. Exits with 1 if any disagree.
+
+    Every method is refitted on the example trial, and replications of both papers' studies are
+    replayed. It needs the extra 'check'.
+
+    Args:
+        seed: Another seed checks other trials.
+    """
+    import polars as pl
+
+    from htekit.crosscheck import installation
+
+    check = installation(seed=seed)
+    table = check.largest.with_columns(
+        pl.col("difference", "tolerance").map_elements("{:.0e}".format, pl.String),
+        agrees=pl.when("agrees").then(pl.lit("yes")).otherwise(pl.lit("NO")),
+    )
+    print_table(table, title="The largest difference of each fit, beside its tolerance")
+    print_lines(["", check.verdict])
+    if not check.agrees:
+        sys.exit(1)

@@ -1,0 +1,161 @@
+"""The risk-based methods, by their definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from htekit._arrays import Floats
+from htekit.crosscheck._reference import Predictions, Reference, Sample, UnfittableError
+from htekit.crosscheck._regression import (
+    Regression,
+    combine,
+    expit,
+    library,
+    regress,
+    with_ones,
+)
+from htekit.methods import Adaptive, Constant, RiskBased, Spline, Stratified, resolve
+
+_KNOT_QUANTILES = {
+    3: (0.1, 0.5, 0.9),
+    4: (0.05, 0.35, 0.65, 0.95),
+    5: (0.05, 0.275, 0.5, 0.725, 0.95),
+    6: (0.05, 0.23, 0.41, 0.59, 0.77, 0.95),
+    7: (0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975),
+}
+
+
+@dataclass(frozen=True)
+class _Curve:
+    risks: Callable[[Floats], list[Floats]]
+    """Under control and under treatment, from `u`."""
+    table: Floats
+    fits: list[Regression]
+
+    def aic(self) -> float:
+        return sum(fit.deviance + 2 * fit.parameters for fit in self.fits)
+
+
+def risk_based(sample: Sample, method: RiskBased) -> Reference:
+    sample.require_fittable()
+    name = method.risk_model or ("adjusted" if sample.score is None else "published")
+    risk = _risk_model(sample, name)
+
+    def baseline(x: Floats, score: Floats | None) -> Floats:
+        if risk is None:
+            return np.asarray(score)
+        return combine(with_ones(x), risk.coef[: x.shape[1] + 1])
+
+    u = baseline(sample.x, sample.score)
+    calibrated = risk if name == "adjusted" and risk and not risk.firth else None
+    shapes = map(resolve, method.candidates) if isinstance(method, Adaptive) else [method]
+    curves = {}
+    for shape in shapes:
+        if isinstance(shape, Stratified):
+            curves[shape.name] = _stratified(sample, u, shape.strata)
+        elif isinstance(shape, Constant):
+            curves[shape.name] = _constant(sample, u, calibrated)
+        else:
+            curves[shape.name] = _by_arm(sample, u, _knots(u, shape))
+    chosen = min(curves, key=lambda name: curves[name].aic())
+    curve = curves[chosen]
+
+    def predict(x: Floats, score: Floats | None) -> Predictions:
+        u = baseline(x, score)
+        control, treated = curve.risks(u)
+        return Predictions(control, treated, control - treated, u)
+
+    stage_one = [] if risk is None else [risk]
+    return Reference(
+        predict=predict,
+        table=np.vstack([*(fit.table for fit in stage_one), curve.table]),
+        fits=stage_one + curve.fits,
+        aic=curve.aic() if curve.fits else None,
+        selected=chosen if isinstance(method, Adaptive) else None,
+        interaction_p=_heterogeneity(sample, u, _knots(u, method)),
+    )
+
+
+def _risk_model(sample: Sample, name: str) -> Regression | None:
+    x, y, z = sample[:3]
+    match name:
+        case "adjusted":
+            fit = regress(with_ones(x, z), y)
+            if not fit.kept[-1]:
+                raise UnfittableError
+            return fit
+        case "blinded":
+            return regress(with_ones(x), y)
+        case "control":
+            if np.ptp(y[z == 0]) == 0:
+                raise UnfittableError
+            return regress(with_ones(x[z == 0]), y[z == 0])
+    return None
+
+
+def _stratified(sample: Sample, u: Floats, count: int) -> _Curve:
+    cuts = np.quantile(u, np.arange(1, count) / count)
+
+    def tally(values: Floats) -> Floats:
+        strata = np.searchsorted(cuts, u)
+        return np.array(
+            [np.bincount(strata, values * (sample.z == arm), len(cuts) + 1) for arm in (0, 1)]
+        )
+
+    while not (patients := tally(np.ones(len(u)))).all():
+        highest_lacking = np.flatnonzero(patients.min(axis=0) == 0)[-1]
+        cuts = np.delete(cuts, max(highest_lacking - 1, 0))
+    rates = tally(sample.y) / patients
+    table = np.column_stack([rates.ravel(), np.sqrt(rates * (1 - rates) / patients).ravel()])
+    return _Curve(lambda at: list(rates[:, np.searchsorted(cuts, at)]), table, [])
+
+
+def _constant(sample: Sample, u: Floats, calibrated: Regression | None) -> _Curve:
+    if calibrated is None:
+        fit = regress(with_ones(sample.z, u), sample.y)
+        (intercept, shift, slope), table = fit.coef, fit.table
+    else:
+        fit = regress(sample.z[:, None], sample.y, offset=u)
+        intercept, shift, slope = 0, fit.coef[0], 1
+        # The risk model's standard error, which does not take `u` as known.
+        table = np.array([[shift, calibrated.table[-1, 1]]])
+    return _Curve(
+        lambda at: [expit(intercept + slope * at + shift * z) for z in (0, 1)], table, [fit]
+    )
+
+
+def _knots(u: Floats, method: object) -> Floats:
+    quantiles = _KNOT_QUANTILES[method.knots] if isinstance(method, Spline) else ()
+    knots = np.unique(np.quantile(u, quantiles))
+    return knots if len(knots) >= 3 else knots[:0]
+
+
+def _spline(u: Floats, knots: Floats) -> Floats:
+    columns = [u]
+    for knot in knots[:-2]:
+        cubes = [np.maximum(u - place, 0) ** 3 for place in (knot, knots[-2], knots[-1])]
+        share = (knots[-1] - knot) / (knots[-1] - knots[-2])
+        columns.append((cubes[0] - share * cubes[1] + (share - 1) * cubes[2]) / np.ptp(knots) ** 2)
+    return np.column_stack(columns)
+
+
+def _by_arm(sample: Sample, u: Floats, knots: Floats) -> _Curve:
+    design = with_ones(_spline(u, knots))
+    fits = [regress(design[sample.z == arm], sample.y[sample.z == arm]) for arm in (0, 1)]
+
+    def risks(at: Floats) -> list[Floats]:
+        design = with_ones(_spline(at, knots))
+        return [expit(combine(design, fit.coef)) for fit in fits]
+
+    return _Curve(risks, np.vstack([fit.table for fit in fits]), fits)
+
+
+def _heterogeneity(sample: Sample, u: Floats, knots: Floats) -> float | None:
+    apart = _by_arm(sample, u, knots).fits
+    together = regress(with_ones(sample.z, _spline(u, knots)), sample.y)
+    degrees = sum(fit.parameters for fit in apart) - together.parameters
+    ratio = max(together.deviance - sum(fit.deviance for fit in apart), 0)
+    return float(library("scipy.special").chdtrc(degrees, ratio)) if degrees > 0 else None
