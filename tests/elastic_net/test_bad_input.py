@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from htekit import InputError
-from htekit.glm._elastic_net import elastic_net_cv
+from htekit.glm import elastic_net_cv
 
 ROWS = np.arange(40)
 X = np.random.default_rng(0).normal(size=(40, 3))

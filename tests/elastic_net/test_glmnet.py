@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from htekit.glm._elastic_net import elastic_net_cv
+from htekit.glm import elastic_net_cv
 
 FIXTURE = Path(__file__).parents[1] / "fixtures" / "elastic_net" / "glmnet.json"
 GLMNET = json.loads(FIXTURE.read_text(encoding="utf-8"))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from htekit.glm._elastic_net import elastic_net_cv
+from htekit.glm import elastic_net_cv
 
 
 def expit(logits):
