@@ -62,8 +62,8 @@ pub fn scale_for_auc(score: &[f64], rate: f64, auc: f64) -> Result<f64> {
     sorted.sort_unstable_by(f64::total_cmp);
     if sorted.first() == sorted.last() {
         return Err(Error::input(format!(
-            "auc is {auc}, but every patient has the same risk; give a covariate that varies a \
-             coef other than 0."
+            "auc is {auc}, but every patient has the same risk; at least one covariate must \
+             vary and have a coef other than 0."
         )));
     }
     let spread = mean(&sorted.iter().map(|v| v * v).collect::<Vec<_>>()).sqrt();

@@ -1,0 +1,83 @@
+"""`htekit plan`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+from htekit.cli._trial_options import Several, TrialOptions
+from htekit.errors import InputError
+
+
+def run(
+    file: Path | None = None,
+    /,
+    *,
+    n: int | None = None,
+    event_rate: float | None = None,
+    auc: float | None = None,
+    odds_ratio: float | None = None,
+    allocation: float | None = None,
+    normal: int | None = None,
+    binary: int | None = None,
+    prevalence: float | None = None,
+    shape: Several = None,
+    harm: Annotated[list[float] | None, Parameter(consume_multiple=True)] = None,
+    sizes: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
+    methods: Several = None,
+    replications: int | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    options: TrialOptions | None = None,
+) -> None:
+    """Ask which method to trust in a trial like yours.
+
+    Give --n, --event-rate, --auc and --odds-ratio; or a trial's file, which supplies any of them
+    that you leave out.
+
+    Args:
+        file: A trial whose patients are resampled. It needs --outcome, --treatment, --covariates.
+        n: Patients in both arms together.
+        event_rate: In the control arm, such as 0.12.
+        auc: The c-statistic of the true risk in the control arm, such as 0.72.
+        odds_ratio: Of treatment, on average.
+        allocation: The share that is treated; 0.5 by default.
+        normal: Without a file, how many covariates are normal; 4, or 0 beside --binary.
+        binary: How many are binary; 4, or 0 beside --normal.
+        prevalence: Of the binary covariates; 0.2 by default.
+        shape: The truths; by default five, from constant to non-monotonic.
+        harm: Risks added to every treated patient, each tried with each shape, such as 0 0.01.
+        sizes: Other sizes to try; by default twice and four times n.
+        methods: By default the seven risk-based ones.
+        replications: For each truth and size; by default from 500 in a small trial down to 100.
+        seed: The same seed gives the same plan.
+        threads: By default one for each core.
+    """
+    from htekit.planning import plan
+
+    if file is not None and options is None:
+        raise InputError(f"Say what is what in {file}, with --outcome, --treatment, --covariates.")
+    if file is None and options is not None:
+        raise InputError("--outcome and --treatment describe a file; name it after 'plan'.")
+    truths: dict[str, Any] = {"shape": shape, "harm": harm}
+    result = plan(
+        options.load(file) if options and file else None,
+        n=n,
+        event_rate=event_rate,
+        auc=auc,
+        odds_ratio=odds_ratio,
+        allocation=allocation,
+        normal=normal,
+        binary=binary,
+        prevalence=prevalence,
+        sizes=sizes,
+        methods=methods,
+        replications=replications,
+        seed=seed,
+        threads=threads,
+        progress=True,
+        **{name: value for name, value in truths.items() if value is not None},
+    )
+    print(result)

@@ -1,0 +1,172 @@
+"""A finished plan, and how it reads in a terminal and in a notebook."""
+
+from __future__ import annotations
+
+import html
+import textwrap
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from htekit.planning._tables import LEVEL, MOST_FAILURES
+
+# Rows of text, the first being the header.
+Table: TypeAlias = list[list[str]]
+
+_WIDTH = 88
+_MARKS = {"least": "* ", "close": "~ ", "fails": "! ", None: ""}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Plan:
+    """What `plan` found. Every `se` is a Monte Carlo standard error."""
+
+    n: int
+    replications: int
+    scenarios: pl.DataFrame
+    """What was simulated; `simulate` takes it as it is."""
+    truths: pl.DataFrame
+    """`truth`, `quantile` (of baseline risk), `baseline_risk`, `benefit`."""
+    errors: pl.DataFrame
+    """`n`, `truth`, `method`, `rmse` (the mean over trials), `se`, `failed` (a count of trials)."""
+    worst_case: pl.DataFrame
+    """`n`, `method`, its worst `truth`, `rmse`, `se`, `verdict` (least, close, fails or null)."""
+    power: pl.DataFrame
+    """`n`, `truth`, `power`, `se`."""
+    intake_lines: tuple[str, ...]
+
+    @property
+    def best(self) -> str | None:
+        """The method whose worst case is least at `n`; None if every method fails too often."""
+        return next(iter(self.worst_case.filter(n=self.n, verdict="least")["method"]), None)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(
+            textwrap.fill(part, _WIDTH, break_on_hyphens=False)
+            if isinstance(part, str)
+            else _text_table(part)
+            for part in self._parts()
+        )
+
+    def _repr_html_(self) -> str:
+        return "\n".join(
+            f"<p>{html.escape(part)}</p>" if isinstance(part, str) else _html_table(part)
+            for part in self._parts()
+        )
+
+    def _parts(self) -> Iterator[str | Table]:
+        if self.intake_lines:
+            yield " ".join(self.intake_lines)
+        yield self._design()
+        yield self._advice()
+        yield "The truths: true benefit in percentage points, by percentile of baseline risk."
+        yield _spread(
+            self.truths,
+            "truth",
+            lambda row: f"{100 * row['quantile']:.0f}th (risk {row['baseline_risk']:.1%})",
+            lambda row: f"{100 * row['benefit']:z.2f}",
+        )
+        yield (
+            f"Error at n = {self.n:,}: how far predicted benefit is from true benefit (root mean "
+            "square, in percentage points). Monte Carlo standard errors are in brackets."
+        )
+        yield _spread(self.errors.filter(n=self.n), "method", lambda row: row["truth"], _error)
+        yield "The worst case over the truths, by size (* least, ~ within Monte Carlo error of it)."
+        yield _spread(
+            self.worst_case, "method", _size, lambda row: _MARKS[row["verdict"]] + _error(row)
+        )
+        yield from self._failures()
+        yield (
+            "Power, in percent, to detect that the odds ratio changes with baseline risk (the "
+            f"linear test, p < {LEVEL}). Under a constant odds ratio with no harm, it is the rate "
+            "of false positives."
+        )
+        yield _spread(
+            self.power,
+            "truth",
+            _size,
+            lambda row: f"{100 * row['power']:.0f} ({100 * row['se']:.1f})",
+        )
+
+    def _design(self) -> str:
+        row = self.scenarios.row(0, named=True)
+        source = ", resampled from the trial" if row["resampled_checksum"] else ""
+        return (
+            f"Assumed: {self.n:,} patients, {row['allocation']:.0%} of them treated; an event rate "
+            f"of {100 * row['event_rate']:.3g}% under control; a c-statistic of {row['auc']:g} from "
+            f"{_counted(len(row['covariates']), 'covariate')}{source}; an odds ratio of "
+            f"{row['odds_ratio']:.3g}. Each figure rests on {self.replications:,} simulated trials."
+        )
+
+    def _advice(self) -> str:
+        here = self.worst_case.filter(n=self.n)
+        if self.best is None:
+            return "No method can be fitted reliably at this size; the trial needs more events."
+        least = here.filter(verdict="least").row(0, named=True)
+        close = ", ".join(here.filter(verdict="close")["method"])
+        return (
+            f"At this size, the method with the least worst case is {self.best}: an error of "
+            f"{100 * least['rmse']:.2f} percentage points, when the truth is {least['truth']}."
+        ) + (f" Within Monte Carlo error of it: {close}." if close else "")
+
+    def _failures(self) -> Iterator[str]:
+        if failed := int(self.errors["failed"].sum()):
+            yield (
+                f"Of {len(self.errors) * self.replications:,} fits, {failed:,} failed and are left "
+                f"out of the errors. A method marked ! fails in over {MOST_FAILURES:.0%} of the "
+                "trials under some truth, and is not recommended."
+            )
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _size(row: dict[str, Any]) -> str:
+    return f"n = {row['n']:,}"
+
+
+def _error(row: dict[str, Any]) -> str:
+    return "-" if row["se"] is None else f"{100 * row['rmse']:.2f} ({100 * row['se']:.2f})"
+
+
+def _spread(
+    frame: pl.DataFrame,
+    index: str,
+    heading: Callable[[dict[str, Any]], str],
+    cell: Callable[[dict[str, Any]], str],
+) -> Table:
+    """A row for each value of `index`, and a column for each heading."""
+    groups = [group.to_dicts() for group in frame.partition_by(index)]
+    return [[index, *map(heading, groups[0])]] + [
+        [rows[0][index], *map(cell, rows)] for rows in groups
+    ]
+
+
+def _text_table(table: Table) -> str:
+    """Columns that do not fit the width go on in a block below."""
+    first, *others = zip(*table, strict=True)
+    names = [name.ljust(max(map(len, first))) for name in first]
+    blocks = [names]
+    for column in others:
+        width = max(map(len, column)) + 2
+        if blocks[-1] is not names and len(blocks[-1][0]) + width > _WIDTH:
+            blocks.append(names)
+        blocks[-1] = [
+            line + text.rjust(width) for line, text in zip(blocks[-1], column, strict=True)
+        ]
+    return "\n\n".join("\n".join([head, "-" * len(head), *body]) for head, *body in blocks)
+
+
+def _html_table(table: Table) -> str:
+    def row(cells: list[str], tag: str) -> str:
+        aligned = (
+            f'<{tag} style="text-align:{"right" if j else "left"}">{html.escape(text)}</{tag}>'
+            for j, text in enumerate(cells)
+        )
+        return f"<tr>{''.join(aligned)}</tr>"
+
+    body = "".join(row(cells, "td") for cells in table[1:])
+    return f"<table><thead>{row(table[0], 'th')}</thead><tbody>{body}</tbody></table>"
