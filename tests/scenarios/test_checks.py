@@ -63,6 +63,7 @@ def test_an_impossible_value_is_named(frame, message):
 def test_a_key_follows_the_parameters_and_not_their_spelling():
     assert key(BASE) == key(BASE.with_columns(scenario=1, shape=pl.lit("other"), g1=1, g2=-0.0))
     assert key(BASE) == key(with_correlation(np.eye(8))) == key(BASE.drop("correlation"))
+    assert key(BASE) == key(BASE.with_columns(correlation=None, resampled_checksum=None))
     others = [
         BASE.with_columns(n=4251),
         BASE.with_columns(population_size=1000),
@@ -70,6 +71,12 @@ def test_a_key_follows_the_parameters_and_not_their_spelling():
         with_first_covariate(interaction=1e-9),
     ]
     assert len({key(frame) for frame in [BASE, *others]}) == 5
+
+
+def test_a_scenario_is_the_same_alone_and_among_others():
+    frame = scenarios.rekkas2023().tail(80).gather_every(3)
+    together = [scenario.parameters for scenario in scenarios.checked(frame)]
+    assert together == [scenarios.checked(row)[0].parameters for row in frame.iter_slices(1)]
 
 
 def test_a_scenario_survives_pickling():

@@ -51,7 +51,7 @@ def run(
         harm: Risks added to every treated patient, each tried with each shape, such as 0 0.01.
         sizes: Other sizes to try; by default twice and four times n.
         methods: By default the seven risk-based ones.
-        replications: For each truth and size; by default from 500 in a small trial down to 100.
+        replications: For each truth and size; by default from 500 in a small trial down to 50.
         seed: The same seed gives the same plan.
         threads: By default one for each core.
     """

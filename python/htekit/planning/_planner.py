@@ -23,7 +23,7 @@ _MULTIPLES = (1, 2, 4)
 # The method whose results carry the test for heterogeneity.
 _TESTER = "linear"
 # By default, as many replications within these bounds as take about this many simulated patients.
-_REPLICATIONS = (100, 500)
+_REPLICATIONS = (50, 500)
 _PATIENTS = 20_000_000
 
 
@@ -64,7 +64,7 @@ def plan(
         harm: Risk added to every treated patient. Each value is tried with each shape.
         sizes: Other sizes to try; by default twice and four times `n`.
         methods: As for `simulate`; by default the seven risk-based ones.
-        replications: For each truth and size; by default from 500 in a small trial down to 100.
+        replications: For each truth and size; by default from 500 in a small trial down to 50.
         seed: The same seed gives the same plan.
         threads: By default one for each core. Results do not depend on it.
         progress: Show the time left on standard error.

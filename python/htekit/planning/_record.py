@@ -95,8 +95,8 @@ class Plan:
         source = ", resampled from the trial" if row["resampled_checksum"] else ""
         return (
             f"Assumed: {self.n:,} patients, {row['allocation']:.0%} of them treated; an event rate "
-            f"of {100 * row['event_rate']:.3g}% under control; a c-statistic of {row['auc']:g} from "
-            f"{_counted(len(row['covariates']), 'covariate')}{source}; an odds ratio of "
+            f"of {100 * row['event_rate']:.3g}% under control; a c-statistic of {row['auc']:g} "
+            f"from {_counted(len(row['covariates']), 'covariate')}{source}; an odds ratio of "
             f"{row['odds_ratio']:.3g}. Each figure rests on {self.replications:,} simulated trials."
         )
 

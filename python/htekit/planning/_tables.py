@@ -28,7 +28,7 @@ def errors(results: pl.DataFrame) -> pl.DataFrame:
 
 
 def worst_cases(errors: pl.DataFrame, replications: int) -> pl.DataFrame:
-    """Each method's largest error at each size, with the least of those and its near ties marked."""
+    """Each method's largest error at each size, with the least and its near ties marked."""
     worst = errors.group_by("n", "method", maintain_order=True).agg(
         pl.col("truth", "rmse", "se").sort_by("rmse", descending=True).first(),
         reliable=pl.col("failed").max() <= MOST_FAILURES * replications,

@@ -17,7 +17,7 @@ import polars as pl
 from htekit._arguments import choice, real_number, require_memory, whole_number
 from htekit._arrays import Values, floats
 from htekit.errors import InputError
-from htekit.scenarios._frame import COVARIATE, OPTIONAL, PARAMETERS, Row, label_names
+from htekit.scenarios._frame import COVARIATE, OPTIONAL, PARAMETERS, SCALARS, Row, label_names
 from htekit.scenarios._resampled import checksum, resampled_matrix
 
 if TYPE_CHECKING:
@@ -56,11 +56,18 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
     )
     matrix = resampled_matrix(resampled)
     given = None if matrix is None else (checksum(matrix), matrix.shape[1])
+    # Rows share few sets of covariates, and converting and checking those is nearly all the work.
+    patients = frame.select(frame[name] for name in ("covariates", *OPTIONAL) if name in frame)
+    firsts = patients.with_row_index().select(pl.col("index").min().over(patients.columns))["index"]
+    known: dict[int, Row] = {}
     scenarios = []
-    for row in frame.iter_rows(named=True):
+    for first, row in zip(firsts, frame.select("scenario", *SCALARS).to_dicts(), strict=True):
         with located(f"Scenario {row['scenario']}"):
-            parameters = checked_parameters(row)
-            _check_resampled(parameters, given)
+            if first not in known:
+                known[first] = checked_patients(patients.row(first, named=True))
+                _check_resampled(known[first], given)
+            scalars = {name: DESIGN_CHECKS.get(name, number)(name, row[name]) for name in SCALARS}
+        parameters = scalars | known[first]
         key = hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()[:32]
         scenarios.append(Scenario(row["scenario"], key, parameters))
     if given and not any(scenario.parameters["resampled_checksum"] for scenario in scenarios):
@@ -102,8 +109,8 @@ DESIGN_CHECKS: dict[str, Callable[[str, object], float]] = {
 }
 
 
-def checked_parameters(row: Mapping[str, Any]) -> Row:
-    """A row's parameters in one spelling, so that equal scenarios have equal keys."""
+def checked_patients(row: Mapping[str, Any]) -> Row:
+    """The covariates and their distribution in one spelling, so that equal scenarios have equal keys."""
     covariates = checked_covariates(row["covariates"])
     resampled = {covariate["kind"] == "resampled" for covariate in covariates}
     correlation = checked_correlation(row.get("correlation"), len(covariates))
@@ -118,8 +125,6 @@ def checked_parameters(row: Mapping[str, Any]) -> Row:
             "scenarios.grid(resampled=...)."
         )
     return {
-        **{name: check(name, row[name]) for name, check in DESIGN_CHECKS.items()},
-        **{name: number(name, row[name]) for name in ("intercept", "g0", "g1", "g2", "center")},
         "covariates": covariates,
         "correlation": correlation,
         "resampled_checksum": rows_checksum,

@@ -12,9 +12,9 @@ import numpy as np
 
 from htekit import _core
 from htekit.errors import InputError
-from htekit.scenarios._checks import checked_parameters
+from htekit.scenarios._checks import checked_patients
 from htekit.scenarios._covariates import CovariateSet
-from htekit.scenarios._frame import SCALARS, Row
+from htekit.scenarios._frame import OPTIONAL, SCALARS, Row
 
 # The log odds ratio's linear and quadratic term, in the distance of a patient's logit from that of
 # the event rate. They are those of Rekkas et al. at an event rate of 0.2 and a c-statistic of 0.75.
@@ -38,19 +38,16 @@ class Patients:
 
     def __init__(self, covariate_set: CovariateSet, correlation: object) -> None:
         self.covariates = covariate_set.covariates
-        # The other parameters have no bearing on who the patients are.
-        parameters = checked_parameters(
-            dict.fromkeys(SCALARS, 0.5)
-            | {
-                "n": 100,
-                "population_size": 100,
+        who = checked_patients(
+            {
                 "covariates": self.covariates,
                 "correlation": correlation,
                 "resampled_checksum": covariate_set.rows_checksum,
             }
         )
-        self.shared = {name: parameters[name] for name in ("correlation", "resampled_checksum")}
-        self.x = _core.scenarios.expected(parameters, covariate_set.rows)[0]
+        self.shared = {name: who[name] for name in OPTIONAL}
+        # The other parameters have no bearing on who the patients are.
+        self.x = _core.scenarios.expected(dict.fromkeys(SCALARS, 0) | who, covariate_set.rows)[0]
         self.score = self.x @ [covariate["coef"] for covariate in self.covariates]
         self.products = self.x @ [covariate["interaction"] for covariate in self.covariates]
 

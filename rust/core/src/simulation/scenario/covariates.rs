@@ -107,14 +107,17 @@ fn correlation_factor(matrix: &[Vec<f64>], size: usize) -> Result<Vec<Linear>> {
 }
 
 fn correlate(factor: &[Linear], x: &mut Matrix) {
-    const BLOCK: usize = 4096;
-    let mut mixed = [0.0; BLOCK];
-    for first in (0..x.rows()).step_by(BLOCK) {
-        let mixed = &mut mixed[..BLOCK.min(x.rows() - first)];
-        // A column draws on earlier ones alone, so going backward needs no second matrix.
-        for (j, combination) in factor.iter().enumerate().rev() {
-            combination.predict_into(x, first, mixed);
-            x.column_mut(j)[first..][..mixed.len()].copy_from_slice(mixed);
+    // A copy of this many values stays in the cache while every combination of it is made.
+    const BLOCK: usize = 16_384;
+    let rows = (BLOCK / x.cols().max(1)).max(1).next_multiple_of(128);
+    for first in (0..x.rows()).step_by(rows) {
+        let rows = rows.min(x.rows() - first);
+        let parts: Vec<_> = (0..x.cols())
+            .map(|j| &x.column(j)[first..][..rows])
+            .collect();
+        let independent = Matrix::from_column_major(rows, x.cols(), parts.concat());
+        for (j, combination) in factor.iter().enumerate() {
+            combination.predict_into(&independent, 0, &mut x.column_mut(j)[first..][..rows]);
         }
     }
 }
