@@ -110,7 +110,7 @@ DESIGN_CHECKS: dict[str, Callable[[str, object], float]] = {
 
 
 def checked_patients(row: Mapping[str, Any]) -> Row:
-    """The covariates and their distribution in one spelling, so that equal scenarios have equal keys."""
+    """The covariates in one spelling, so that equal scenarios have equal keys."""
     covariates = checked_covariates(row["covariates"])
     resampled = {covariate["kind"] == "resampled" for covariate in covariates}
     correlation = checked_correlation(row.get("correlation"), len(covariates))
