@@ -8,9 +8,10 @@ use std::ops::Range;
 use super::panel::Panel;
 use super::passes::{self, Weighted};
 use super::scale::Scale;
-use crate::numeric::Matrix;
+use crate::Result;
 use crate::numeric::cholesky::add_scaled;
 use crate::numeric::gram::gram;
+use crate::numeric::{Matrix, Workers};
 
 /// The patients of one fold who share a row.
 #[derive(Debug, Clone, Copy)]
@@ -160,13 +161,18 @@ impl Block {
     }
 
     /// The information in the stored columns, for a part as in `weighted`.
-    pub fn information(&self, part: usize, coef: &[f64]) -> Matrix {
-        information(&self.all.x, &self.weighted(part, coef))
+    pub fn information(&self, part: usize, coef: &[f64], workers: &Workers) -> Result<Matrix> {
+        information(&self.all.x, &self.weighted(part, coef), workers)
     }
 
-    pub fn held_out_information(&self, fold: usize, coef: &[f64]) -> Matrix {
+    pub fn held_out_information(
+        &self,
+        fold: usize,
+        coef: &[f64],
+        workers: &Workers,
+    ) -> Result<Matrix> {
         let rows = &self.held_out[fold];
-        information(&rows.x, &rows.weighted(&self.stored_coef(coef)))
+        information(&rows.x, &rows.weighted(&self.stored_coef(coef)), workers)
     }
 
     /// Adds `factor` times the cross products of the model's columns, given those of the stored ones.
@@ -203,9 +209,24 @@ impl Block {
     }
 }
 
-fn information(x: &Panel, model: &Weighted) -> Matrix {
-    let columns: Vec<&[f64]> = (0..x.cols()).map(|j| x.column(j)).collect();
-    gram(&columns, &passes::variances(x, model))
+fn information(x: &Panel, model: &Weighted, workers: &Workers) -> Result<Matrix> {
+    // A part at a time, so that Ctrl-C is heard.
+    const ROWS: usize = 8192;
+    let mut sums = Matrix::zeros(x.cols(), x.cols());
+    for (index, variances) in passes::variances(x, model).chunks(ROWS).enumerate() {
+        workers.check()?;
+        let column = |j| &x.column(j)[index * ROWS..][..variances.len()];
+        let columns: Vec<&[f64]> = (0..x.cols()).map(column).collect();
+        add_matrix(&mut sums, 1.0, &gram(&columns, variances));
+    }
+    Ok(sums)
+}
+
+/// `sums += factor * other`.
+pub fn add_matrix(sums: &mut Matrix, factor: f64, other: &Matrix) {
+    for j in 0..sums.cols() {
+        add_scaled(sums.column_mut(j), factor, other.column(j));
+    }
 }
 
 impl Rows {

@@ -1,18 +1,21 @@
 //! The data of a cross-validation: standardised, with equal rows merged, and split into folds.
 
 use super::block::{Block, Share};
+use super::checks::usable_folds;
 use super::panel::Panel;
 use super::passes;
 use super::scale::Scale;
 use super::{Data, Folds};
-use crate::glm::logistic::{self, Problem, Status};
-use crate::numeric::folds::{canonical_order, draw, lone_fold};
-use crate::numeric::random::stream;
+use crate::numeric::folds::canonical_order;
 use crate::numeric::{Matrix, Workers, gather};
 use crate::{Error, Result};
 
 /// A training part's sums are everyone's less a fold's, so a smaller share is lost in rounding.
 const LEAST_SHARE: f64 = 1e-9;
+/// Hessians this small are stored however few the rows.
+const ALWAYS_NARROW: usize = 128;
+/// The most entries that all parts' Hessians may have together.
+const HESSIAN_ROOM: usize = 25_000_000;
 
 /// The patients that one fit is trained on.
 pub struct Part {
@@ -44,7 +47,7 @@ impl Design {
         let order = canonical_order(&Vec::from_iter(
             keys.clone().chain([data.y]).chain(data.weights),
         ));
-        let fold_of = assign(data, folds, &order)?;
+        let fold_of = usable_folds(data, folds, &order)?;
         let folds = fold_of.iter().max().map_or(0, |&last| last as usize + 1);
         let weight = |row: usize| data.weights.map_or(1.0, |weights| weights[row]);
 
@@ -61,7 +64,8 @@ impl Design {
         })?;
 
         let width = data.columns.len() + 1;
-        let wide = width > 128 && (width > rows.len() || width * width * (folds + 1) > 25_000_000);
+        let wide = width > ALWAYS_NARROW
+            && (width > rows.len() || width * width * (folds + 1) > HESSIAN_ROOM);
         let split = data
             .arm
             .filter(|_| !wide)
@@ -87,7 +91,8 @@ impl Design {
         };
         if !parts.iter().all(has_both) {
             return Err(Error::unfittable(
-                "Outside one fold, the patients with the event, or those without it, have next to none of the weight. Use more even weights.",
+                "Outside one fold, the patients with the event, or those without it, have next to \
+                 none of the weight. Use more even weights.",
             ));
         }
         Ok(Self {
@@ -191,59 +196,6 @@ impl Design {
             .map(|block| block.held_out_deviance(fold, coef))
             .sum();
         (weight, deviance / weight)
-    }
-}
-
-/// Refuses unpenalised columns that leave the likelihood without a maximum, whatever the penalty.
-pub fn require_maximum(data: &Data, factors: &[f64], workers: &Workers) -> Result<()> {
-    let free = data
-        .columns
-        .iter()
-        .zip(factors)
-        .filter(|(_, factor)| **factor == 0.0);
-    let free: Vec<&[f64]> = free.map(|(column, _)| *column).collect();
-    let problem = Problem {
-        weights: data.weights,
-        ..Problem::new(&free, data.y)
-    };
-    if free.is_empty() || logistic::estimate(&problem, workers)?.status == Status::Ok {
-        return Ok(());
-    }
-    Err(Error::unfittable(
-        "The unpenalised columns separate the events from the other patients, as a level without \
-         events does, so their coefficients would be infinite. Penalise them too, or merge that level with another.",
-    ))
-}
-
-fn assign(data: &Data, folds: Folds, order: &[usize]) -> Result<Vec<u32>> {
-    let given = match folds {
-        Folds::Drawn { count, seed } => {
-            let mut stream = stream(seed, "penalty folds", 0, 0);
-            return draw(order, data.y, data.arm, data.weights, count, &mut stream);
-        }
-        Folds::Given(given) => given,
-    };
-    let present = || (0..given.len()).filter(|&row| data.weights.is_none_or(|w| w[row] > 0.0));
-    let mut used = vec![false; given.iter().max().map_or(0, |&last| last as usize + 1)];
-    present().for_each(|row| used[given[row] as usize] = true);
-    if used.len() < 2 || used.contains(&false) {
-        return Err(Error::input(
-            "Cross-validation needs at least 2 folds, each with a row of positive weight.",
-        ));
-    }
-    let events = present().filter(|&row| data.y[row] != 0.0).count();
-    if events == 0 || events == present().count() {
-        return Err(Error::unfittable(
-            "Every patient has the same outcome; a model needs some with the event and some without.",
-        ));
-    }
-    match lone_fold(given, data.y, data.weights) {
-        None => Ok(given.to_vec()),
-        Some(fold) => Err(Error::unfittable(format!(
-            "The fold of row {} holds every patient with the event, or every one without it, which \
-             leaves none to train on. Give other folds, or a number of folds to draw.",
-            given.iter().take_while(|&&other| other != fold).count()
-        ))),
     }
 }
 

@@ -107,3 +107,49 @@ impl Factor {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::numeric::cholesky::dot;
+    use crate::numeric::simd::vectorized;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(50))]
+
+        #[test]
+        fn solves_the_columns_that_remain(
+            columns in prop::collection::vec(prop::collection::vec(-1.0..1.0, 60), 6..30),
+            removals in prop::collection::vec(any::<prop::sample::Index>(), 0..5),
+        ) {
+            let mut factor = Factor::new(columns.len());
+            let mut kept: Vec<&[f64]> = Vec::new();
+            let products = |kept: &[&[f64]], column: &[f64]| {
+                let mut products: Vec<f64> = kept.iter().map(|other| dot(other, column)).collect();
+                products.resize(32, 0.0);
+                products
+            };
+            for (j, column) in columns.iter().enumerate() {
+                let (mut products, square) = (products(&kept, column), dot(column, column));
+                vectorized!(simd => factor.push(simd, &mut products, square));
+                kept.push(column);
+                for removal in removals.iter().filter(|_| j + 2 == columns.len()).take(j) {
+                    let place = removal.index(kept.len());
+                    factor.remove(place);
+                    kept.remove(place);
+                }
+            }
+            // A column's regression on all of them is that column alone.
+            for (j, column) in kept.iter().enumerate() {
+                let mut slopes = products(&kept, column);
+                vectorized!(simd => factor.solve(simd, &mut slopes));
+                for (k, slope) in slopes[..kept.len()].iter().enumerate() {
+                    prop_assert!((slope - f64::from(j == k)).abs() < 1e-10);
+                }
+            }
+        }
+    }
+}

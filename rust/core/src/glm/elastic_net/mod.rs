@@ -5,6 +5,7 @@
 
 mod active_set;
 mod block;
+mod checks;
 mod descent;
 mod design;
 mod factor;
@@ -23,11 +24,14 @@ use self::search::Search;
 use crate::numeric::Workers;
 use crate::{Error, Result};
 
-/// How closely the linear predictors are fitted: of a model that is returned, of a fold whose deviance
-/// is returned, and of a fold that only helps to choose.
+// How closely linear predictors are fitted.
+/// For a model on a path.
 const MODEL_TOLERANCE: f64 = 1e-7;
+/// For a model that a rule chose.
 const CHOSEN_TOLERANCE: f64 = 1e-10;
+/// For a fold whose deviance is returned.
 const FOLD_TOLERANCE: f64 = 3e-5;
+/// For a fold that only helps to choose; close calls are then finished.
 const SEARCH_TOLERANCE: f64 = 1e-3;
 /// A search first tries every so many penalties.
 const STRIDE: usize = 6;
@@ -213,7 +217,7 @@ impl Factors {
                 "No column is penalised; penalise one, or fit by maximum likelihood.",
             ));
         }
-        design::require_maximum(data, factors, workers)?;
+        checks::require_maximum(data, factors, workers)?;
         Ok(Self(factors.iter().map(|factor| factor / mean).collect()))
     }
 }

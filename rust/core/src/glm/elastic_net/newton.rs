@@ -128,8 +128,8 @@ impl<'a> Newton<'a> {
             let blocks = design
                 .blocks
                 .iter()
-                .map(|block| block.information(self.part, &center));
-            self.adopt(&center, &blocks.collect::<Vec<_>>());
+                .map(|block| block.information(self.part, &center, workers));
+            self.adopt(&center, &blocks.collect::<Result<Vec<_>>>()?);
         }
         let (step, converged) = self.step(tolerance, workers)?;
         // A variance changes by at most the share that its linear predictor moves, so that share of

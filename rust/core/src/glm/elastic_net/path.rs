@@ -1,8 +1,8 @@
 //! The fits to every training part and to everyone, advanced together from penalty to penalty.
 
+use super::block::add_matrix;
 use super::design::Design;
 use super::newton::{Newton, Point};
-use crate::numeric::cholesky::add_scaled;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
@@ -99,7 +99,7 @@ impl<'a> Path<'a> {
         Ok(Score {
             mean,
             se: (squares / total / (folds.len() - 1) as f64).sqrt(),
-            // Measured errors of the deviance stay under a tenth of those estimated for the fits.
+            // In trials of many shapes, the deviance was off by under a tenth of the fits' tolerance.
             error: 0.3 * fits.iter().map(|fit| fit.error).sum::<f64>() / folds.len() as f64,
         })
     }
@@ -127,7 +127,7 @@ impl<'a> Path<'a> {
 
     /// The folds are left out where they have no `tolerance`.
     fn converge(&mut self, lambda: f64, tolerance: Option<f64>, own_tolerance: f64) -> Result<()> {
-        let design = self.design;
+        let (design, workers) = (self.design, self.workers);
         let everyone = design.folds();
         let first = if tolerance.is_some() { 0 } else { everyone };
         let tolerance = |fit: &Newton| {
@@ -139,7 +139,7 @@ impl<'a> Path<'a> {
         if first == 0 && self.deserves_hessian(&predictions) {
             self.share_hessian(&predictions[everyone].coef)?;
         }
-        let workers = self.workers;
+
         let mut open: Vec<&mut Newton> = self.fits[first..].iter_mut().collect();
         workers.map(open.iter_mut().zip(predictions), |(fit, prediction)| {
             fit.begin(lambda, prediction, tolerance(fit), workers)
@@ -223,7 +223,7 @@ impl<'a> Path<'a> {
         }
         let (everyone, workers) = (design.folds(), self.workers);
         let whole = workers.map(&design.blocks, |block| {
-            Ok(block.information(everyone, center))
+            block.information(everyone, center, workers)
         })?;
         workers.map(&mut self.fits, |fit| {
             let mut information: Vec<Matrix> = whole.clone();
@@ -233,10 +233,8 @@ impl<'a> Path<'a> {
                 .zip(&mut information)
                 .filter(|_| fit.part < everyone)
             {
-                let held_out = block.held_out_information(fit.part, center);
-                for j in 0..sums.cols() {
-                    add_scaled(sums.column_mut(j), -1.0, held_out.column(j));
-                }
+                let held_out = block.held_out_information(fit.part, center, workers)?;
+                add_matrix(sums, -1.0, &held_out);
             }
             fit.adopt(center, &information);
             Ok(())
