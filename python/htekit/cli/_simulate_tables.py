@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -13,6 +14,7 @@ from htekit.simulation import Run
 
 _MOST_IN_DETAIL = 8
 _MOST_VALUES_OF_A_LABEL = 12
+_CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 _MEANINGS = {
     "rmse": "root mean square of predicted minus true benefit",
     "se": "Monte Carlo standard error of the figure before it",
@@ -22,9 +24,9 @@ _MEANINGS = {
     "eqd": "benefit in the top less the bottom quarter of predicted benefit, in the population",
     "trial_eqd": "the same, as it looks in the trial itself",
     "true_eqd": "the same for the true model: the most that any method can reach",
-    "trial_benefit_q1": "benefit seen in the trial's own lowest quarter of risk (q4: highest)",
-    "population_benefit_q1": "benefit in that quarter of the population",
-    "interaction_rejected": "share of trials with interaction_p below 0.05",
+    "trial_q1": "benefit seen in the trial's own lowest quarter of risk (q4: highest)",
+    "population_q1": "benefit in that quarter of the population",
+    "rejected": "share of trials with interaction_p below 0.05",
     "firth": "fits that needed Firth's penalty",
     "failed": "replications that could not be fitted",
     "undefined": "replications in which a metric has no value",
@@ -53,7 +55,8 @@ def print_run(
     summary = pl.concat(
         _figures(part, view) for part in run.summaries(ids=ids, replications=replications)
     )
-    names = labels(scenarios).sort("scenario")
+    names = labels(scenarios).sort("scenario").rename(lambda name: re.sub(_CONTROL, "?", name))
+    names = names.with_columns(cs.string().str.replace_all(_CONTROL, "?"))
     settings = run.settings
     print_lines(
         [
@@ -71,6 +74,8 @@ def print_run(
             compare(summary, names, metric, view.statistic)
         _print_totals(summary)
         shown |= {*view.compared, "firth", "failed"}
+    if summary["failed"].sum():
+        _print_failures(run, ids, replications)
     print_lines(["", *(f"{name}: {text}" for name, text in _MEANINGS.items() if name in shown)])
 
 
@@ -83,8 +88,8 @@ def _figures(summary: pl.DataFrame, view: View) -> pl.DataFrame:
         "firth",
         "failed",
         shares,
-        "interaction_rejected",
-        *(pl.col(f"{name}_{view.statistic}").alias(name) for name in metrics),
+        *(pl.col(f"{name}_{view.statistic}").alias(_heading(name)) for name in metrics),
+        rejected="interaction_rejected",
         se=f"{view.metrics[0]}_{view.statistic}_se",
         undefined=pl.max_horizontal(cs.ends_with("_undefined") & cs.integer()),
     )
@@ -94,14 +99,14 @@ def _print_details(summary: pl.DataFrame, names: pl.DataFrame, view: View) -> se
     """A table for each scenario in `names`. Returns the columns that they have."""
     summary = summary.join(names.select("scenario"), on="scenario", how="semi")
     counts = [name for name in ("firth", "failed", "undefined") if summary[name].sum()]
-    first, *others = view.metrics
-    columns = ["method", first, "se", *others, *["interaction_rejected"] * view.rejections, *counts]
+    first, *others = map(_heading, view.metrics)
+    columns = ["method", first, "se", *others, *["rejected"] * view.rejections, *counts]
     by_scenario = summary.partition_by("scenario", as_dict=True)
     for scenario in names.iter_rows(named=True):
         number = scenario.pop("scenario")
         rows = by_scenario[number,]
         title = ", ".join(f"{k} = {_text(v)}" for k, v in scenario.items() if v is not None)
-        print_table(rows.select(columns), title=_printable(f"Scenario {number}: {title}"))
+        print_table(rows.select(columns), title=f"Scenario {number}: {title}")
         shares = rows.select(cs.starts_with("selected_").name.replace("^selected_", ""))
         for method, share in zip(rows["method"], shares.iter_rows(named=True), strict=False):
             if chosen := [f"{name} {part:.0%}" for name, part in share.items() if part]:
@@ -152,11 +157,18 @@ def _print_totals(summary: pl.DataFrame) -> None:
     print_table(totals)
 
 
+def _print_failures(run: Run, ids: list[int], replications: int) -> None:
+    listed = pl.col("scenario").is_in(ids) & (pl.col("replication") < replications)
+    reasons = run.scan().filter(listed, status="failed").group_by("reason").len("failed")
+    commonest = reasons.sort("failed", "reason", descending=True).head(3).collect()
+    print_table(commonest.select("failed", pl.col("reason").str.replace_all(_CONTROL, "?")))
+
+
+def _heading(metric: str) -> str:
+    return metric.replace("_benefit_q", "_q")
+
+
 def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:g}" if isinstance(value, float) else str(value)
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)

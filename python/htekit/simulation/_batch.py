@@ -22,8 +22,8 @@ from htekit.scenarios import Scenario
 from htekit.simulation._columns import Columns, stacked
 from htekit.simulation._custom import Custom, custom_rows
 
-# A process holds populations up to this size, and a sweep has no more than these under way.
-POPULATION_BYTES = 160_000_000
+# A process holds no more populations than this would build at once, nor has a sweep more under way.
+POPULATION_BYTES = 300_000_000
 
 
 @dataclass(frozen=True, eq=False)

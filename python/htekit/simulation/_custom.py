@@ -81,6 +81,10 @@ class Custom:
         object.__setattr__(self, "_takes_seed", takes_seed)
 
 
+def covariate_names(scenario: Scenario) -> tuple[str, ...]:
+    return tuple(covariate["name"] for covariate in scenario.parameters["covariates"])
+
+
 def custom_rows(
     methods: tuple[Custom, ...],
     simulator: _core.simulation.Simulator,
@@ -89,7 +93,7 @@ def custom_rows(
 ) -> Iterator[Columns]:
     """One row for each replication and method."""
     population = _read_only(simulator.population_x())
-    names = tuple(covariate["name"] for covariate in scenario.parameters["covariates"])
+    names = covariate_names(scenario)
     for replication in replications:
         drawn = simulator.trial(replication)
         x = _read_only(drawn["x"])

@@ -6,7 +6,7 @@ import pickle
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -85,7 +85,7 @@ def _require_picklable(job: Job) -> None:
             ) from None
 
 
-def run_schedule(schedule: Schedule, pool: Pool) -> Iterator[list[pl.DataFrame]]:
+def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame], None, None]:
     """The rows of batches as they finish, and none a few times a second while none does."""
     running: dict[Future[Outcome], Batch] = {}
     finished: list[tuple[Batch, Outcome]] = []

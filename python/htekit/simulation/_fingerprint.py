@@ -26,7 +26,7 @@ _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
     site.getusersitepackages(),
     *site.getsitepackages(),
-    Path(__file__).parents[1],
+    str(Path(__file__).parents[1]),
 )
 # What Python itself keeps in a class or a module, some of it only after a first use.
 _BOOKKEEPING = frozenset(
@@ -136,7 +136,7 @@ def _members(namespace: Mapping[str, object]) -> dict[str, object]:
 
 def _in_library(file: str) -> bool:
     path = Path(file)
-    return file.startswith("<frozen") or any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+    return file.startswith("<frozen") or any(path.is_relative_to(f) for f in _LIBRARY_FOLDERS)
 
 
 def _is_installed(module: ModuleType | None) -> bool:

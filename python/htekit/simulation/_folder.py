@@ -44,7 +44,8 @@ _LOCK = ".htekit.lock"
 _DRAFTS = ".*.????????.part"
 _FIRST_SAVE_SECONDS = 0.25
 _LONGEST_UNSAVED_SECONDS = 5.0
-_PIECE_ROWS = 30_000
+_PIECE_ROWS = 8_000
+_ROW_GROUP = 16_000
 
 
 @contextmanager
@@ -175,7 +176,7 @@ class Writer:
         results = register_io_source(lambda *_: run.results(), schema=run.scan().collect_schema())
         with self._explaining():
             with replacing(self._folder / RESULTS) as draft, draft.open("wb") as file:
-                results.sink_parquet(file, compression="lz4", row_group_size=_PIECE_ROWS)
+                results.sink_parquet(file, compression="lz4", row_group_size=_ROW_GROUP)
             with replacing(self._folder / SUMMARY) as draft, draft.open("wb") as file:
                 for position, summary in enumerate(run.summaries()):
                     file.write(_csv(summary)[len(_csv(summary.clear())) if position else 0 :])
@@ -183,8 +184,7 @@ class Writer:
         self._catalog = self._catalog.with_columns(pl.Series(PUBLISHED, whole))
         self._write_frame(SCENARIOS, self._catalog)
         if report:
-            with self._explaining():
-                run.write_report()
+            run.write_report()
 
     def _unbroken(self, key: str) -> int:
         return self.pieces.missing(key, self.pieces.end(key) + 1)[0].start
@@ -215,7 +215,8 @@ class Writer:
     def _explaining(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
+        # Polars wraps a failure of the disk in an error of its own.
+        except (OSError, pl.exceptions.ComputeError) as error:
             raise OSError(
                 f"Could not write to {self._folder} ({error}). What was saved is kept: make room, "
                 "then run the same command again."

@@ -30,7 +30,7 @@ REPORT = "report.html"
 PUBLISHED = "htekit:published"
 # The settings that results depend on, besides a scenario's parameters.
 DECISIVE = ("numerics_version", "seed", "population", "definitions")
-_CHUNK_ROWS = 60_000
+_CHUNK_ROWS = 20_000
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:
@@ -68,12 +68,13 @@ def read_pieces(folder: Path, manifest: Mapping[str, Any]) -> Pieces:
 
 
 def read_frame(path: Path) -> pl.DataFrame:
+    content = path.read_bytes() if path.exists() else b""
     try:
-        return pl.read_parquet(path.read_bytes())
-    except (FileNotFoundError, pl.exceptions.PolarsError):
+        return pl.read_parquet(content)
+    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
         raise InputError(
-            f"{path} is missing or damaged. With that file gone, run the simulation's command "
-            "again; it keeps the saved replications."
+            f"{path} is missing or damaged. Remove it and run the simulation's command again, "
+            "which keeps the saved replications."
         ) from None
 
 

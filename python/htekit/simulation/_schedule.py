@@ -87,6 +87,10 @@ class Schedule:
     def finish(self, batch: Batch, seconds: float) -> None:
         cost = self._costs.pop(batch)
         self.cost_done += cost
+        if batch.tasks[0].shared and len(batch.tasks) == 1:
+            # The scenario's next batches will be replications alone, so err toward short ones.
+            task = batch.tasks[0]
+            cost = len(task.replications) * self._open[task.scenario.key].replication_cost
         self._largest_cost = max(self._largest_cost, cost)
         self._seconds_per_cost = max(seconds / cost, self._seconds_per_cost / 2)
         for task in batch.tasks:

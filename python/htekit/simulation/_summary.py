@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import TypeAlias
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from htekit._arrays import Floats
 from htekit.errors import InputError
 from htekit.scenarios import labels
 from htekit.simulation._columns import METRICS
+
+_Counts: TypeAlias = NDArray[np.int64]
 
 _MAIN_METRICS = ("rmse", "c_for_benefit", "ici_for_benefit", "eqd", "overfit")
 _BY_RISK_QUARTER = ("trial_benefit_q", "population_benefit_q")
@@ -44,27 +50,34 @@ def summarize(
 
 def summarized(results: pl.DataFrame, candidates: Sequence[str]) -> pl.DataFrame:
     """`candidates` are the values of `selected` that get a column."""
-    metrics = [name for name in METRICS if name in results.columns]
-    # Sorted values give every quantile, and sums that the order of the rows cannot change.
-    groups = results.group_by(_GROUP, maintain_order=True).agg(
-        pl.col(metrics).fill_nan(None).drop_nulls().sort(),
-        *(
-            (pl.col("selected") == name).mean().alias(f"selected_{name}")  #
-            for name in candidates
-        ),
-        replications=pl.len().cast(pl.Int64),
-        firth=(pl.col("status") == "firth").sum().cast(pl.Int64),
-        failed=(pl.col("status") == "failed").sum().cast(pl.Int64),
+    counts = {
+        "replications": pl.len(),
+        "firth": (pl.col("status") == "firth").sum(),
+        "failed": (pl.col("status") == "failed").sum(),
+    }
+    shares = {f"selected_{name}": (pl.col("selected") == name).mean() for name in candidates}
+    groups = (
+        results.with_columns(row=pl.int_range(pl.len()))
+        .group_by(_GROUP)
+        .agg("row", first=pl.col("row").min(), **counts, **shares)
+        .cast(dict.fromkeys(counts, pl.Int64))
     )
-    figures = groups.lazy().select(
-        *_GROUP,
-        "replications",
-        "firth",
-        "failed",
-        *(figure for name in metrics for figure in _figures(name)),
-        *(f"selected_{name}" for name in candidates),
-    )
-    return figures.sort("scenario", maintain_order=True).collect()
+    metrics = {
+        name: results[name].cast(pl.Float64).to_numpy() for name in METRICS if name in results
+    }
+    parts = []
+    # Groups of one size make a matrix, which sorts many times faster than each group by itself.
+    for equal in groups.partition_by("replications") or [groups]:
+        size = equal["replications"][0] if equal.height else 1
+        rows = equal["row"].list.to_array(size).to_numpy().reshape(-1, size)
+        fitted = size - equal["failed"].to_numpy()
+        figures = [
+            pl.Series(column, figure, nan_to_null=True)
+            for name, values in metrics.items()
+            for column, figure in _figures(name, np.sort(values[rows]), fitted)
+        ]
+        parts.append(equal.select("first", *_GROUP, *counts, *figures, *shares))
+    return pl.concat(parts).sort("scenario", "first").drop("first")
 
 
 def labelled(summary: pl.DataFrame, scenario_labels: pl.DataFrame) -> pl.DataFrame:
@@ -92,37 +105,37 @@ def _checked_labels(scenarios: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFr
     return found
 
 
-def _figures(name: str) -> Iterator[pl.Expr]:
-    values = pl.col(name).list
-    count = values.len()
+def _figures(name: str, values: Floats, fitted: _Counts) -> Iterator[tuple[str, Floats | _Counts]]:
+    """From a sorted row for each group, NaN last. Sorted, sums cannot depend on the rows' order."""
+    defined = ~np.isnan(values)
+    count = defined.sum(axis=1)
+    divisor = np.where(count > 0, count, np.nan)
     if name == "interaction_p":
-        share = values.eval((pl.element() < _LEVEL).cast(pl.Float64)).list.mean()
-        yield share.alias("interaction_rejected")
-        yield (share * (1 - share) / count).sqrt().alias("interaction_rejected_se")
+        share = (values < _LEVEL).sum(axis=1) / divisor
+        yield "interaction_rejected", share
+        yield "interaction_rejected_se", np.sqrt(share * (1 - share) / divisor)
         return
+    several = np.where(count > 1, count, np.nan)
     if name in _MAIN_METRICS or name.startswith(_BY_RISK_QUARTER):
-        yield _quantile(name, pl.lit(0.5)).alias(f"{name}_median")
-        yield pl.when(count > 1).then(_median_se(name)).alias(f"{name}_median_se")
-    yield values.mean().alias(f"{name}_mean")
-    yield (values.std() / count.sqrt()).alias(f"{name}_mean_se")
+        # The slope of the quantiles over the median's 95% interval, times the error of its rank.
+        rank_se = 0.5 / np.sqrt(several)
+        reach = np.fmin(_Z * rank_se, 0.5)
+        width = _quantile(values, count, 0.5 + reach) - _quantile(values, count, 0.5 - reach)
+        yield f"{name}_median", _quantile(values, count, 0.5)
+        yield f"{name}_median_se", width / (2 * reach) * rank_se
+    mean = np.where(defined, values, 0).sum(axis=1) / divisor
+    squares = (np.where(defined, values - mean[:, None], 0) ** 2).sum(axis=1)
+    yield f"{name}_mean", mean
+    yield f"{name}_mean_se", np.sqrt(squares / (several - 1) / several)
     if name in _MAIN_METRICS:
         for suffix, share_below in _QUANTILES.items():
-            yield _quantile(name, pl.lit(share_below)).alias(f"{name}_{suffix}")
-        yield (pl.col("replications") - pl.col("failed") - count).alias(f"{name}_undefined")
+            yield f"{name}_{suffix}", _quantile(values, count, share_below)
+        yield f"{name}_undefined", fitted - count
 
 
-def _quantile(name: str, share: pl.Expr) -> pl.Expr:
-    values = pl.col(name).list
-    place = (values.len().cast(pl.Float64) - 1).clip(0) * share
-    low, high = (
-        values.get(index.cast(pl.Int64), null_on_oob=True)
-        for index in (place.floor(), place.ceil())
-    )
-    return low + (high - low) * (place - place.floor())
-
-
-def _median_se(name: str) -> pl.Expr:
-    """The slope of the quantiles over the median's 95% interval, times the error of its rank."""
-    rank_se = 0.5 / pl.col(name).list.len().clip(1).sqrt()
-    reach = (_Z * rank_se).clip(upper_bound=0.5)
-    return (_quantile(name, 0.5 + reach) - _quantile(name, 0.5 - reach)) / (2 * reach) * rank_se
+def _quantile(values: Floats, count: _Counts, share: float | Floats) -> Floats:
+    place = np.maximum(count - 1, 0) * share
+    below, above = np.floor(place), np.ceil(place)
+    low, high = (values[np.arange(len(values)), at.astype(np.intp)] for at in (below, above))
+    quantile: Floats = low + (high - low) * (place - below)
+    return quantile

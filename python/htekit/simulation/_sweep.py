@@ -18,10 +18,10 @@ from htekit import _core
 from htekit._arguments import choice, require_memory, seed_value, thread_count, whole_number
 from htekit._files import PathLike
 from htekit.errors import InputError
-from htekit.methods import Method, rekkas2023, resolve
+from htekit.methods import Method, Prespecified, RiskBased, rekkas2023, resolve
 from htekit.scenarios import Scenario, checked, resampled_matrix
 from htekit.simulation._batch import Job
-from htekit.simulation._custom import Custom
+from htekit.simulation._custom import Custom, covariate_names
 from htekit.simulation._executors import Pool, open_pool, run_schedule
 from htekit.simulation._fingerprint import fingerprint
 from htekit.simulation._folder import writing
@@ -114,7 +114,7 @@ def simulate_trial(
     index = whole_number("replication", replication, low=0, high=MAX_REPLICATIONS - 1)
     _require_room(sweep, threads=1, executor=None)
     drawn = sweep.job.simulator(sweep.scenarios[0]).trial(index)
-    names = [covariate["name"] for covariate in sweep.scenarios[0].parameters["covariates"]]
+    names = covariate_names(sweep.scenarios[0])
     columns = dict(zip(names, drawn["x"].T, strict=True))
     columns |= {name: drawn[name] for name in ("z", "y", "risk_control", "risk_treated")}
     columns["benefit"] = drawn["risk_control"] - drawn["risk_treated"]
@@ -169,16 +169,36 @@ def _checked_sweep(
         resampled=resampled_matrix(resampled),
         numerics_version=_core.NUMERICS_VERSION,
     )
-    return _Sweep(frame, checked(frame, resampled), count, [m.label for m in resolved], job)
+    scenarios = checked(frame, resampled)
+    for method in resolved:
+        _require_applicable(method, scenarios)
+    return _Sweep(frame, scenarios, count, [method.label for method in resolved], job)
+
+
+def _require_applicable(method: Method | Custom, scenarios: list[Scenario]) -> None:
+    """What the core would refuse only on reaching the scenario, hours later perhaps."""
+    if isinstance(method, RiskBased) and method.risk_model == "published":
+        raise InputError(
+            f"The method {method.label!r} needs a published risk score, which simulated trials "
+            "lack; choose another risk_model."
+        )
+    if isinstance(method, Prespecified):
+        for scenario in scenarios:
+            if unknown := set(method.products) - set(covariate_names(scenario)):
+                raise InputError(
+                    f"The method {method.label!r} needs the covariate {min(unknown)!r}, which "
+                    f"scenario {scenario.id} lacks; name others, as in prespecified(products=a+b)."
+                )
 
 
 def _resolved(methods: Iterable[AnyMethod]) -> list[Method | Custom]:
-    listed = [methods] if isinstance(methods, str) or not isinstance(methods, Iterable) else methods
+    alone = isinstance(methods, str) or not isinstance(methods, Iterable)
+    listed: Iterable[Any] = [methods] if alone else methods
     resolved: list[Method | Custom] = []
     for method in listed:
         if isinstance(method, Custom):
             resolved.append(method)
-        elif callable(method) and not (isinstance(method, type) and issubclass(method, Method)):
+        elif callable(method) and Method not in getattr(method, "__mro__", ()):
             name = getattr(getattr(method, "func", method), "__name__", type(method).__name__)
             resolved.append(Custom(name.strip("<>"), method))
         else:

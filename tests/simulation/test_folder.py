@@ -1,0 +1,175 @@
+import errno
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import htekit
+from htekit import InputError, _core, load_results, simulate, summarize
+from htekit.simulation import _executors, _folder, _run, open_run, write_report
+from simulation.sweep_support import METHODS, contents, pieces, small
+
+
+def run(scenarios, out=None, replications=4, **options):
+    options = {"methods": METHODS, "report": False} | options
+    return simulate(scenarios, replications=replications, out=out, **options)
+
+
+def published(folder):
+    return pl.read_parquet(folder / "results.parquet")
+
+
+@pytest.fixture
+def a_piece_for_each_replication(monkeypatch):
+    monkeypatch.setattr(_executors, "_LOCAL_SECONDS", 1e-9)
+    monkeypatch.setattr(_folder, "_PIECE_ROWS", 1)
+
+
+@pytest.mark.parametrize("chunk_rows", [7, 30, 10_000])
+def test_a_folder_holds_what_memory_does(tmp_path, monkeypatch, chunk_rows):
+    monkeypatch.setattr(_run, "_CHUNK_ROWS", chunk_rows)
+    scenarios = small(217, 361, 397).reverse().with_columns(note=pl.lit("=1+1"))
+    expected = run(scenarios)
+    assert run(scenarios, tmp_path).equals(expected)
+    assert published(tmp_path).equals(expected)
+    assert load_results(tmp_path).equals(expected)
+    opened = open_run(tmp_path)
+    assert_frame_equal(opened.scan().collect(), expected, check_row_order=False)
+    assert opened.scenarios.equals(scenarios)
+    assert opened.settings["builds"][0]["htekit"] == htekit.__version__
+    summary = summarize(expected, scenarios)
+    written = pl.read_csv(tmp_path / "summary.csv", schema=summary.schema)
+    assert written.equals(summary.with_columns(note=pl.lit("'=1+1")))
+
+
+def test_more_replications_and_scenarios_redo_nothing(tmp_path, computed):
+    run(small(361).with_columns(scenario=1), tmp_path, 3)
+    longer = small(217, 361).with_columns(scenario=pl.Series([1, 2]))
+    resumed = run(longer, tmp_path, 5, methods=METHODS[::-1])
+    assert len(computed) == len(set(computed)) == 10
+    assert resumed.equals(run(longer, None, 5, methods=METHODS[::-1]))
+    assert published(tmp_path).equals(resumed)
+
+
+def test_a_shorter_command_loses_nothing(tmp_path):
+    whole = run(small(217, 361), tmp_path, 5)
+    assert run(small(361), tmp_path, 2).equals(run(small(361), None, 2))
+    assert published(tmp_path).equals(whole)
+
+    # Another scenario takes the id of a saved one, which moves to a free id.
+    newcomer = run(small(397).with_columns(scenario=217).drop("shape"), tmp_path, 2)
+    moved = whole.with_columns(pl.col("scenario").replace(217, 362))
+    expected = pl.concat([newcomer, moved]).sort("scenario", maintain_order=True)
+    assert published(tmp_path).equals(expected)
+    assert open_run(tmp_path).scenarios.filter(scenario=362)["shape"].item() == "constant"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"seed": 1}, "the seed 0, not 1"),
+        ({"population": "sampled"}, "the population 'expected', not 'sampled'"),
+        ({"methods": ["constant"]}, "Give the same methods"),
+        ({}, "of numerics version"),
+    ],
+)
+def test_other_settings_are_refused_and_change_nothing(tmp_path, monkeypatch, options, message):
+    run(small(217), tmp_path, 1)
+    before = contents(tmp_path)
+    if not options:
+        monkeypatch.setattr(_core, "NUMERICS_VERSION", _core.NUMERICS_VERSION + 1)
+    with pytest.raises(InputError, match=message):
+        run(small(), tmp_path, **options)
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("summary.csv", "mine", "no run of htekit"),
+        ("run.json", "[1, 2", "is not htekit's"),
+        ("run.json", '{"format": "htekit run", "format_version": 1}', "is damaged"),
+        ("run.json", json.dumps({"format": "htekit run", "format_version": 2}), "format version 2"),
+    ],
+)
+def test_a_foreign_folder_is_left_alone(tmp_path, name, text, message):
+    (tmp_path / name).write_text(text, encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        run(small(), tmp_path)
+    with pytest.raises(InputError, match="is a file"):
+        run(small(), tmp_path / name)
+    with pytest.raises(InputError):
+        load_results(tmp_path)
+    assert contents(tmp_path) == {tmp_path / name: text.encode()}
+
+
+@pytest.mark.usefixtures("a_piece_for_each_replication")
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b: b[:100], lambda b: b"", lambda b: b[:-999] + bytes([b[-999] ^ 1]) + b[-998:]],
+)
+def test_a_damaged_piece_is_recomputed(tmp_path, computed, damage):
+    expected = run(small(), tmp_path, threads=1)
+    piece = min(pieces(tmp_path))
+    lost = pl.read_ipc(piece.read_bytes()).height
+    piece.write_bytes(damage(piece.read_bytes()))
+    with pytest.warns(UserWarning, match="1 damaged piece"):
+        assert load_results(tmp_path).height == expected.height - lost
+    computed.clear()
+    with pytest.warns(UserWarning, match="computed again"):
+        assert run(small(), tmp_path).equals(expected)
+    assert len(computed) * len(METHODS) == lost
+    assert load_results(tmp_path).equals(expected)
+
+
+def test_published_results_outlive_their_pieces(tmp_path):
+    expected = run(small(), tmp_path)
+    shutil.rmtree(tmp_path / "pieces")
+    run(small(217), tmp_path, 1)
+    assert published(tmp_path).equals(expected)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_pieces_of_another_run_never_count_twice_or_mix(tmp_path, seed):
+    expected = run(small(217), tmp_path / "a")
+    run(small(217), tmp_path / "b", 6, seed=seed)
+    shutil.copytree(tmp_path / "b/pieces", tmp_path / "a/pieces", dirs_exist_ok=True)
+    with pytest.warns(UserWarning, match="set aside"):
+        assert run(small(217), tmp_path / "a").equals(expected)
+
+
+@pytest.mark.usefixtures("a_piece_for_each_replication")
+def test_a_full_disk_keeps_what_was_saved(tmp_path, monkeypatch, computed):
+    expected = run(small(), None, 10)
+    write_bytes = Path.write_bytes
+
+    def until_full(path, content):
+        if len(pieces(tmp_path)) < 3:
+            return write_bytes(path, content)
+        write_bytes(path, content[:50])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", until_full)
+        with pytest.raises(OSError, match=r"No space left.*the same command"):
+            run(small(), tmp_path, 10, threads=1)
+    partial = load_results(tmp_path)
+    assert partial.equals(expected.join(partial, on=partial.columns[:3], how="semi"))
+    assert 0 < partial.height < expected.height
+    assert run(small(), tmp_path, 10).equals(expected)
+
+
+def test_resampled_patients_stay_out_of_the_folder(tmp_path):
+    patients = pl.DataFrame(np.random.default_rng(0).normal(size=(200, 2)), schema=["a", "b"])
+    scenarios = htekit.scenarios.grid(n=300, resampled=patients)
+    assert run(scenarios, tmp_path, resampled=patients).equals(run(scenarios, resampled=patients))
+    run(small(217), tmp_path)
+    truths = [htekit.scenarios.truth(scenarios, patients), htekit.scenarios.truth(small(217))]
+    assert open_run(tmp_path).truth.equals(pl.concat(truths))
+    assert "<html" in write_report(tmp_path).read_text(encoding="utf-8")
+    value = patients["a"].to_numpy()[:1].tobytes()
+    assert not any(value in content for content in contents(tmp_path).values())

@@ -1,0 +1,175 @@
+"""Real processes: killed, limited, competing, and in a Dask cluster on this machine."""
+
+import multiprocessing
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+
+import polars as pl
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import htekit
+from htekit import InputError, load_results, simulate
+from simulation.sweep_support import contents, pieces, small, wait_until
+
+IDS = [217, 361]
+METHODS = ["constant", "adaptive"]
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
+
+
+def undisturbed(replications, **options):
+    scenarios = htekit.scenarios.rekkas2023().filter(pl.col("scenario").is_in(IDS))
+    return simulate(scenarios, replications=replications, methods=METHODS, **options)
+
+
+def arguments(out, replications):
+    options = ["--replications", replications, "--threads", 1, "--out", out, "--no-report"]
+    return ["simulate", "base-case", "--scenarios", *IDS, "--methods", *METHODS, *options]
+
+
+@contextmanager
+def started(out, replications, *, first=""):
+    script = f"{first}\nfrom htekit.cli import main\nmain()"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, *map(str, arguments(out, replications))],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+# Pieces are written all the time, so that kills fall in the middle of writing too.
+RESTLESS = """
+from htekit.simulation import _executors, _folder
+_executors._LOCAL_SECONDS = 0.01
+_folder._PIECE_ROWS = 1
+"""
+
+
+def test_ten_kills_change_nothing(tmp_path, command):
+    moments = random.Random(0)
+    replications = 0
+    for kill in range(10):
+        before = pieces(tmp_path)
+        # Each start has work left, and some come close enough to its end to be killed publishing.
+        replications += moments.choice([20, 100])
+        with started(tmp_path, replications, first=RESTLESS) as process:
+            if kill:
+                wait_until(lambda before=before: pieces(tmp_path) != before)
+                time.sleep(moments.uniform(0, 0.2))
+            else:
+                wait_until(lambda: any(tmp_path.iterdir()))
+            process.kill()
+        assert pieces(tmp_path) >= before
+    assert command(*arguments(tmp_path, replications))[0] == 0
+    assert pl.read_parquet(tmp_path / "results.parquet").equals(undisturbed(replications))
+    assert not list(tmp_path.rglob("*.part")) + list(tmp_path.rglob("*.damaged"))
+
+
+@posix_only
+def test_a_second_process_is_refused_and_ctrl_c_saves(tmp_path, command):
+    hear_ctrl_c = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    with started(tmp_path, 1_000_000, first=hear_ctrl_c) as process:
+        wait_until(lambda: pieces(tmp_path))
+        process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: psutil.Process(process.pid).status() == psutil.STATUS_STOPPED)
+        before = contents(tmp_path)
+        code, _, error = command(*arguments(tmp_path, 5))
+        assert (code, contents(tmp_path)) == (2, before)
+        assert "Another run is writing" in error
+        process.send_signal(signal.SIGCONT)
+        process.send_signal(signal.SIGINT)
+        error = process.communicate(timeout=60)[1]
+    assert process.returncode == 130
+    assert error.endswith("Stopped. The same command resumes.\n")
+    assert load_results(tmp_path).height > 0
+    assert undisturbed(50, out=tmp_path, report=False).equals(undisturbed(50))
+
+
+@posix_only
+def test_a_disk_that_fills_while_publishing(tmp_path, command):
+    expected = undisturbed(200, out=tmp_path, report=False)
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))"
+    with started(tmp_path, 201, first=limit) as process:
+        error = process.communicate(timeout=60)[1]
+    assert process.returncode == 2
+    assert "then run the same command again" in error
+    assert pl.read_parquet(tmp_path / "results.parquet").equals(expected)
+    assert command(*arguments(tmp_path, 201))[0] == 0
+    assert pl.read_parquet(tmp_path / "results.parquet").equals(undisturbed(201))
+
+
+def test_a_pool_of_processes():
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as executor:
+        assert undisturbed(20, executor=executor).equals(undisturbed(20))
+        with pytest.raises(InputError, match="'lambda' cannot be sent to another process"):
+            simulate(small(), methods=[lambda trial: None], executor=executor)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+            local_directory=tmp_path_factory.mktemp("dask"),
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+def test_the_command_on_dask(client, tmp_path, command):
+    assert command(*arguments(tmp_path, 20), "--scheduler", client.scheduler.address)[0] == 0
+    assert load_results(tmp_path).equals(undisturbed(20))
+
+
+def test_a_function_on_dask(client):
+    options = {"replications": 5, "methods": [lambda trial: lambda x: x[:, 0] * trial.y.mean()]}
+    assert simulate(small(), executor=client, **options).equals(simulate(small(), **options))
+
+
+def test_a_worker_of_another_numerics_version_is_refused(client, tmp_path):
+    def shift(step):
+        from htekit import _core
+
+        _core.NUMERICS_VERSION += step
+
+    client.run(shift, 1)
+    try:
+        with pytest.raises(InputError, match="Install the same htekit on every worker"):
+            undisturbed(5, executor=client, out=tmp_path)
+    finally:
+        client.run(shift, -1)
+    assert load_results(tmp_path).is_empty()
+
+
+def test_a_killed_worker_costs_only_time(client, tmp_path):
+    victim = psutil.Process(client.cluster.workers[0].pid)
+    unfinished = []
+
+    def kill():
+        wait_until(lambda: pieces(tmp_path))
+        victim.kill()
+        unfinished.append(not (tmp_path / "results.parquet").exists())
+
+    killer = threading.Thread(target=kill)
+    killer.start()
+    results = undisturbed(800, executor=client, out=tmp_path, report=False)
+    killer.join()
+    assert unfinished == [True]
+    assert results.equals(undisturbed(800))
