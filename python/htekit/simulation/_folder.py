@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import filelock
 import polars as pl
@@ -173,13 +173,17 @@ class Writer:
         """Write the results and the summary of all that is saved, a part at a time."""
         assert self._catalog is not None
         run = self.run()
-        results = register_io_source(lambda *_: run.results(), schema=run.scan().collect_schema())
-        with self._explaining():
-            with replacing(self._folder / RESULTS) as draft, draft.open("wb") as file:
-                results.sink_parquet(file, compression="lz4", row_group_size=_ROW_GROUP)
-            with replacing(self._folder / SUMMARY) as draft, draft.open("wb") as file:
-                for position, summary in enumerate(run.summaries()):
-                    file.write(_csv(summary)[len(_csv(summary.clear())) if position else 0 :])
+        with (
+            self._explaining(),
+            replacing(self._folder / RESULTS) as results_draft,
+            replacing(self._folder / SUMMARY) as summary_draft,
+            results_draft.open("wb") as results_file,
+            summary_draft.open("wb") as summary_file,
+        ):
+            results = register_io_source(
+                lambda *_: _results(run, summary_file), schema=run.scan().collect_schema()
+            )
+            results.sink_parquet(results_file, compression="lz4", row_group_size=_ROW_GROUP)
         whole = [self._unbroken(key) for key in self._catalog[KEY]]
         self._catalog = self._catalog.with_columns(pl.Series(PUBLISHED, whole))
         self._write_frame(SCENARIOS, self._catalog)
@@ -221,6 +225,15 @@ class Writer:
                 f"Could not write to {self._folder} ({error}). What was saved is kept: make room, "
                 "then run the same command again."
             ) from error
+
+
+def _results(run: Run, summary_file: IO[bytes]) -> Iterator[pl.DataFrame]:
+    """A run's results, with their summary written on the way, so that they are read only once."""
+    for results, summaries in run._parts():
+        yield from results
+        for summary in summaries:
+            header = len(_csv(summary.clear())) if summary_file.tell() else 0
+            summary_file.write(_csv(summary)[header:])
 
 
 def _csv(frame: pl.DataFrame) -> bytes:

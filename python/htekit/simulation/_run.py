@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -118,22 +118,15 @@ class Run:
         self, *, ids: list[int] | None = None, replications: int | None = None
     ) -> Iterator[pl.DataFrame]:
         """Saved results in order and a part at a time: all, or the first of some scenarios."""
-        for group, end in self._groups(ids, replications):
-            yield from self._windows(group, end)
+        for results, _ in self._parts(ids, replications):
+            yield from results
 
     def summaries(
         self, *, ids: list[int] | None = None, replications: int | None = None
     ) -> Iterator[pl.DataFrame]:
         """What `summarize` makes of those results, some scenarios at a time."""
-        candidates, methods = sorted(self._pieces.winners), self.settings["methods"]
-        names = labels(self.scenarios)
-        for group, end in self._groups(ids, replications):
-            # Quantiles need all of a method's replications at once, but not all the methods.
-            together = [methods] if end <= self._window else [[method] for method in methods]
-            for some in together:
-                wanted = pl.col("method").is_in(some)
-                results = pl.concat(part.filter(wanted) for part in self._windows(group, end))
-                yield labelled(summarized(results, candidates), names)
+        for _, summaries in self._parts(ids, replications):
+            yield from summaries
 
     def load(
         self, *, ids: list[int] | None = None, replications: int | None = None
@@ -160,6 +153,27 @@ class Run:
     def _window(self) -> int:
         """How many replications to hold at once."""
         return max(1, _CHUNK_ROWS // len(self.settings["methods"]))
+
+    def _parts(
+        self, ids: list[int] | None = None, replications: int | None = None
+    ) -> Iterator[tuple[Iterable[pl.DataFrame], Iterable[pl.DataFrame]]]:
+        """The results and the summary of some scenarios at a time, each made only if it is read."""
+        candidates, names = sorted(self._pieces.winners), labels(self.scenarios)
+
+        def summary(results: pl.DataFrame) -> pl.DataFrame:
+            return labelled(summarized(results, candidates), names)
+
+        def by_method(group: pl.DataFrame, end: int) -> Iterator[pl.DataFrame]:
+            for method in self.settings["methods"]:
+                yield pl.concat(part.filter(method=method) for part in self._windows(group, end))
+
+        for group, end in self._groups(ids, replications):
+            if end <= self._window:
+                results = list(self._windows(group, end))
+                yield results, map(summary, results)
+            else:
+                # Quantiles need all of a method's replications at once, but not all the methods.
+                yield self._windows(group, end), map(summary, by_method(group, end))
 
     def _groups(
         self, ids: list[int] | None, replications: int | None
