@@ -26,7 +26,7 @@ pub fn argsort(values: &[f64]) -> Vec<usize> {
 }
 
 /// `Sorter::sort` on several threads.
-pub fn sort_in_parallel<T: Copy + Send>(
+pub fn sort_in_parallel<T: Copy + Send + Sync>(
     keys: &[f64],
     payload: impl Fn(usize) -> T,
     sorted: &mut [f64],
@@ -37,12 +37,14 @@ pub fn sort_in_parallel<T: Copy + Send>(
         Sorter::default().sort(keys, payload, sorted, carried);
         return Ok(());
     }
-    workers.check()?;
-    let mut buckets = deal(keys, payload, sorted, carried);
-    workers.map(buckets.chunks_mut(8), |buckets| {
+    let mut buckets = Vec::new();
+    deal(keys, payload, &mut buckets, workers)?;
+    let mut jobs: Vec<_> = destinations(&buckets, sorted, carried).collect();
+    workers.map(jobs.chunks_mut(8), |jobs| {
         let mut sorter = Sorter::default();
-        for (keys, payloads) in buckets {
-            sorter.sort_in_place(keys, payloads, 1);
+        for (bucket, sorted, carried) in jobs {
+            workers.check()?;
+            sorter.sort_rows(bucket, sorted, carried, 1);
         }
         Ok(())
     })?;
@@ -53,7 +55,8 @@ pub fn sort_in_parallel<T: Copy + Send>(
 pub struct Sorter<T> {
     positions: Vec<u32>,
     by_low_digit: Vec<u32>,
-    spare: Vec<(Vec<f64>, Vec<T>)>,
+    buckets: Vec<Bucket<T>>,
+    keys: Vec<f64>,
 }
 
 impl<T> Default for Sorter<T> {
@@ -61,7 +64,8 @@ impl<T> Default for Sorter<T> {
         Self {
             positions: Vec::new(),
             by_low_digit: Vec::new(),
-            spare: Vec::new(),
+            buckets: Vec::new(),
+            keys: Vec::new(),
         }
     }
 }
@@ -88,9 +92,13 @@ impl<T: Copy> Sorter<T> {
         depth: u32,
     ) {
         if keys.len() > CACHED {
-            for (keys, payloads) in deal(keys, payload, sorted, carried) {
-                self.sort_in_place(keys, payloads, depth + 1);
+            let mut buckets = std::mem::take(&mut self.buckets);
+            deal(keys, payload, &mut buckets, &Workers::default())
+                .expect("nothing can stop these workers");
+            for (bucket, sorted, carried) in destinations(&buckets, sorted, carried) {
+                self.sort_rows(bucket, sorted, carried, depth + 1);
             }
+            self.buckets = buckets;
             return;
         }
         let bits = (keys.len().max(16).ilog2() / 2 + 4).min(DIGITS.ilog2());
@@ -131,16 +139,31 @@ impl<T: Copy> Sorter<T> {
             high_start += std::mem::replace(high, high_start);
         }
         let (positions, by_low_digit) = (&mut positions[..], &mut by_low_digit[..]);
-        for (row, &position) in positions.iter().enumerate() {
-            let next = &mut low[position as usize & mask];
-            by_low_digit[usize::from(*next)] = (position >> bits) << 16 | row as u32;
-            *next += 1;
+        scatter(positions, &mut low, by_low_digit, |row, position| {
+            (
+                position as usize & mask,
+                (position >> bits) << 16 | row as u32,
+            )
+        });
+        scatter(by_low_digit, &mut high, positions, |_, entry| {
+            ((entry >> 16) as usize, entry & 0xffff)
+        });
+    }
+
+    fn sort_rows(&mut self, rows: &[(f64, T)], sorted: &mut [f64], carried: &mut [T], depth: u32) {
+        let mut keys = std::mem::take(&mut self.keys);
+        keys.clear();
+        keys.extend(rows.iter().map(|row| row.0));
+        if first_fall(&keys).is_none() {
+            unzip(rows, sorted, carried);
+        } else if depth < DEEPEST {
+            self.sort_at_depth(&keys, |row| rows[row].1, sorted, carried, depth);
+        } else {
+            let mut rows = rows.to_vec();
+            rows.sort_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)));
+            unzip(&rows, sorted, carried);
         }
-        for &entry in by_low_digit.iter() {
-            let next = &mut high[(entry >> 16) as usize % DIGITS];
-            positions[usize::from(*next)] = entry & 0xffff;
-            *next += 1;
-        }
+        self.keys = keys;
     }
 
     fn sort_in_place(&mut self, keys: &mut [f64], payloads: &mut [T], depth: u32) {
@@ -153,80 +176,145 @@ impl<T: Copy> Sorter<T> {
                     at -= 1;
                 }
             }
-        } else if depth >= DEEPEST {
-            let mut rows: Vec<_> = keys.iter().copied().zip(payloads.iter().copied()).collect();
-            rows.sort_by(|a, b| (a.0 + 0.0).total_cmp(&(b.0 + 0.0)));
-            for (at, row) in rows.into_iter().enumerate() {
-                (keys[at], payloads[at]) = row;
-            }
-        } else if first_fall(keys).is_some() {
-            let (mut old_keys, mut old_payloads) = self.spare.pop().unwrap_or_default();
-            keys.clone_into(&mut old_keys);
-            payloads.clone_into(&mut old_payloads);
-            self.sort_at_depth(&old_keys, |row| old_payloads[row], keys, payloads, depth);
-            self.spare.push((old_keys, old_payloads));
+        } else {
+            let rows: Vec<_> = keys.iter().copied().zip(payloads.iter().copied()).collect();
+            self.sort_rows(&rows, keys, payloads, depth);
         }
     }
 }
 
+fn unzip<T: Copy>(rows: &[(f64, T)], keys: &mut [f64], payloads: &mut [T]) {
+    for ((key, payload), row) in keys.iter_mut().zip(payloads).zip(rows) {
+        (*key, *payload) = *row;
+    }
+}
+
+/// One round of a counting sort. `split` gives an entry's digit, and what is kept of it.
+#[inline(always)]
+fn scatter(
+    entries: &[u32],
+    next: &mut [u16; DIGITS],
+    out: &mut [u32],
+    split: impl Fn(usize, u32) -> (usize, u32),
+) {
+    // Places are taken for a batch before any is written to, so no count waits for a write.
+    const BATCH: usize = 8;
+    let mut take = |at, entry| {
+        let (digit, kept) = split(at, entry);
+        let place = next[digit % DIGITS];
+        next[digit % DIGITS] = place + 1;
+        (usize::from(place), kept)
+    };
+    let (whole, rest) = entries.as_chunks::<BATCH>();
+    for (batch, entries) in whole.iter().enumerate() {
+        let mut taken = [(0, 0); BATCH];
+        for (k, taken) in taken.iter_mut().enumerate() {
+            *taken = take(batch * BATCH + k, entries[k]);
+        }
+        for (place, kept) in taken {
+            out[place] = kept;
+        }
+    }
+    for (k, &entry) in rest.iter().enumerate() {
+        let (place, kept) = take(whole.len() * BATCH + k, entry);
+        out[place] = kept;
+    }
+}
+
+type Bucket<T> = Vec<(f64, T)>;
+
 /// Deals the rows into buckets of about equal size, each of which holds lower keys than the next.
-fn deal<'a, T>(
+fn deal<T>(
     keys: &[f64],
     payload: impl Fn(usize) -> T,
-    mut dealt: &'a mut [f64],
-    mut carried: &'a mut [T],
-) -> Vec<(&'a mut [f64], &'a mut [T])> {
+    buckets: &mut Vec<Bucket<T>>,
+    workers: &Workers,
+) -> Result<()> {
     const CELLS: usize = 1 << 12;
     const BUCKETS: usize = 128;
-    let ruler = Ruler::new(keys, CELLS.ilog2());
-    let cell = |key| ruler.position(key) as usize % CELLS;
-    let mut counts = [0usize; CELLS];
-    for &key in keys {
-        counts[cell(key)] += 1;
+    const BLOCK: usize = 512;
+    let sample: Vec<f64> = keys
+        .iter()
+        .copied()
+        .step_by((keys.len() / 4096) | 1)
+        .collect();
+    let ruler = Ruler::new(&sample, CELLS.ilog2());
+    let mut counts = [0u16; CELLS];
+    for &key in &sample {
+        counts[ruler.position(key) as usize % CELLS] += 1;
     }
-    let (mut bucket_of, mut sizes, mut before) = ([0u8; CELLS], [0; BUCKETS], 0);
-    for (bucket, count) in bucket_of.iter_mut().zip(counts) {
-        *bucket = ((before + count / 2) * BUCKETS / (keys.len() + 1)) as u8;
-        sizes[usize::from(*bucket)] += count;
+    let (mut bucket_of, mut before) = ([0u8; CELLS], 0);
+    for (bucket, count) in bucket_of.iter_mut().zip(counts.map(usize::from)) {
+        *bucket = ((before + count / 2) * BUCKETS / (sample.len() + 1)) as u8;
         before += count;
     }
-    let (mut next, mut start) = (sizes, 0);
-    for next in &mut next {
-        start += std::mem::replace(next, start);
+    buckets.resize_with(BUCKETS, Vec::new);
+    let buckets = &mut buckets[..BUCKETS];
+    for bucket in buckets.iter_mut() {
+        bucket.clear();
+        bucket.reserve(keys.len() * 3 / 2 / BUCKETS);
     }
-    for (row, &key) in keys.iter().enumerate() {
-        let next = &mut next[usize::from(bucket_of[cell(key)]) % BUCKETS];
-        let at = std::mem::replace(next, *next + 1);
-        (dealt[at], carried[at]) = (key, payload(row));
+    let mut cells = [0; BLOCK];
+    for (block, keys) in keys.chunks(BLOCK).enumerate() {
+        workers.check()?;
+        vectorized!(simd => measure(simd, &ruler, keys, &mut cells));
+        for (at, (&key, &cell)) in keys.iter().zip(&cells).enumerate() {
+            let bucket = usize::from(bucket_of[cell as usize % CELLS]) % BUCKETS;
+            buckets[bucket].push((key, payload(block * BLOCK + at)));
+        }
     }
-    (sizes.iter())
-        .filter_map(|&size| {
-            dealt
-                .split_off_mut(..size)
-                .zip(carried.split_off_mut(..size))
-        })
-        .collect()
+    Ok(())
+}
+
+/// Each bucket, with its part of the output.
+fn destinations<'a, T>(
+    buckets: &'a [Bucket<T>],
+    mut sorted: &'a mut [f64],
+    mut carried: &'a mut [T],
+) -> impl Iterator<Item = (&'a [(f64, T)], &'a mut [f64], &'a mut [T])> {
+    buckets.iter().filter_map(move |bucket| {
+        let rows = ..bucket.len();
+        Some((
+            &bucket[..],
+            sorted.split_off_mut(rows)?,
+            carried.split_off_mut(rows)?,
+        ))
+    })
 }
 
 /// Maps keys to whole numbers of a few bits, and never reverses two of them.
 pub struct Ruler {
     lowest: f64,
     scale: f64,
+    last: f64,
 }
 
 impl Ruler {
     pub fn new(keys: &[f64], bits: u32) -> Self {
         let (lowest, highest) = vectorized!(simd => extremes(simd, keys));
-        let scale = f64::from((1u32 << bits) - 1) / (highest - lowest);
+        let last = f64::from((1u32 << bits) - 1);
+        let scale = last / (highest - lowest);
         // Without a usable scale, all keys share one position.
         let scale = if scale.is_finite() { scale } else { 0.0 };
-        Self { lowest, scale }
+        Self {
+            lowest,
+            scale,
+            last,
+        }
     }
 
     #[inline(always)]
     pub fn position(&self, key: f64) -> u32 {
-        // Adding 2^52 leaves the nearest whole number in the low bits; a NaN has none set there.
-        ((key - self.lowest) * self.scale + 4_503_599_627_370_496.0).to_bits() as u32
+        // Comparisons, unlike `clamp`, turn a NaN into 0.
+        let position = (key - self.lowest) * self.scale;
+        let position = if position > 0.0 { position } else { 0.0 };
+        let position = if position < self.last {
+            position
+        } else {
+            self.last
+        };
+        // Adding 2^52 leaves the nearest whole number in the low bits.
+        (position + 4_503_599_627_370_496.0).to_bits() as u32
     }
 }
 

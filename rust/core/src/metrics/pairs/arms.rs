@@ -74,6 +74,30 @@ impl Ranked {
     }
 }
 
+pub(super) fn require_both_arms(sizes: [usize; 2]) -> Result<()> {
+    match sizes.iter().position(|&size| size == 0) {
+        Some(arm) => Err(Error::unfittable(format!(
+            "The {} arm has no patients; give patients from both arms.",
+            ["control", "treated"][arm]
+        ))),
+        None => Ok(()),
+    }
+}
+
+pub(super) fn require_finite(benefit: &[f64]) -> Result<()> {
+    // Without an early exit, the loop runs on vectors.
+    match benefit
+        .iter()
+        .fold(0, |bits, value| bits | (value * 0.0).abs().to_bits())
+        == 0
+    {
+        true => Ok(()),
+        false => Err(Error::unfittable(
+            "A predicted benefit is not a finite number.",
+        )),
+    }
+}
+
 /// The control arm and the treated arm, neither of them empty.
 #[derive(Debug, Clone)]
 pub struct Arms([Ranked; 2]);
@@ -84,26 +108,16 @@ impl Arms {
         assert!(benefit.len() == y.len() && benefit.len() == z.len());
         let treated = z.iter().filter(|&&z| z != 0.0).count();
         let control = z.len() - treated;
-        if control == 0 || treated == 0 {
-            let arm = if control == 0 { "control" } else { "treated" };
-            return Err(Error::unfittable(format!(
-                "the {arm} arm has no patients; give patients from both arms"
-            )));
-        }
+        require_both_arms([control, treated])?;
         let (mut keys, mut events) = (vec![0.0; z.len()], vec![false; z.len()]);
-        let (mut treated_before, mut finite) = (0, true);
+        let mut treated_before = 0;
         for (row, ((&benefit, &y), &z)) in benefit.iter().zip(y).zip(z).enumerate() {
             let (in_control, in_treated) = (row - treated_before, control + treated_before);
             let at = std::hint::select_unpredictable(z == 0.0, in_control, in_treated);
             (keys[at], events[at]) = (benefit, y != 0.0);
             treated_before += usize::from(z != 0.0);
-            finite &= benefit.is_finite();
         }
-        if !finite {
-            return Err(Error::unfittable(
-                "a predicted benefit is not a finite number",
-            ));
-        }
+        require_finite(benefit)?;
         let mut arms = workers.map([0..control, control..z.len()], |rows| {
             let events = &events[rows.clone()];
             Ranked::new(&keys[rows], |row| events[row], workers)

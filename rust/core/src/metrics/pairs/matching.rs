@@ -17,20 +17,23 @@ pub fn pairs(
     mut treated: impl Iterator<Item = Run>,
 ) -> impl Iterator<Item = Pair> {
     let (mut a, mut b) = (Run::default(), Run::default());
-    std::iter::from_fn(move || {
-        if a.size == 0 {
-            a = control.next()?;
-        }
-        if b.size == 0 {
-            b = treated.next()?;
-        }
-        let size = a.size.min(b.size);
-        (a.size, b.size) = (a.size - size, b.size - size);
-        Some(Pair {
-            benefit: 0.5 * a.benefit + 0.5 * b.benefit,
-            control: a.outcome,
-            treated: b.outcome,
-            size,
-        })
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if a.size == 0 {
+                a = control.next()?;
+            }
+            if b.size == 0 {
+                b = treated.next()?;
+            }
+            let size = a.size.min(b.size);
+            (a.size, b.size) = (a.size - size, b.size - size);
+            Some(Pair {
+                benefit: 0.5 * a.benefit + 0.5 * b.benefit,
+                control: a.outcome,
+                treated: b.outcome,
+                size,
+            })
+        },
+    )
 }

@@ -7,11 +7,13 @@ mod arms;
 pub(crate) mod calibration;
 pub(crate) mod concordance;
 pub(crate) mod matching;
+mod observed;
 mod quarters;
 pub mod slices;
 pub(crate) mod untied;
 
 pub use arms::{Arms, Ranked, Surplus};
+pub use observed::observed_by_quarter;
 pub use quarters::Quarters;
 
 use crate::Result;

@@ -14,27 +14,30 @@ pub fn runs<'a>(
     row: impl Fn(usize) -> (u64, f64) + 'a,
 ) -> impl Iterator<Item = Run> + 'a {
     let mut at = 0;
-    std::iter::from_fn(move || {
-        loop {
-            let benefit = *sorted.get(at)?;
-            let (mut size, mut outcome) = row(at);
-            at += 1;
-            while sorted.get(at) == Some(&benefit) {
-                let (more, sum) = row(at);
-                (size, outcome, at) = (size + more, outcome + sum, at + 1);
-            }
-            if size > 0 {
-                if size > 1 {
-                    outcome /= size as i64 as f64;
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            loop {
+                let benefit = *sorted.get(at)?;
+                let (mut size, mut outcome) = row(at);
+                at += 1;
+                while sorted.get(at) == Some(&benefit) {
+                    let (more, sum) = row(at);
+                    (size, outcome, at) = (size + more, outcome + sum, at + 1);
                 }
-                return Some(Run {
-                    benefit,
-                    outcome,
-                    size,
-                });
+                if size > 0 {
+                    if size > 1 {
+                        outcome /= size as i64 as f64;
+                    }
+                    return Some(Run {
+                        benefit,
+                        outcome,
+                        size,
+                    });
+                }
             }
-        }
-    })
+        },
+    )
 }
 
 /// Cuts runs that hold `patients` in all into `count` slices. Equal slices come as one run.
@@ -46,35 +49,38 @@ pub fn slices(
     // A patient is `count` units long and a slice `patients`, so every boundary is exact.
     let (mut run, mut left) = (Run::default(), 0);
     let per_unit = 1.0 / patients as f64;
-    std::iter::from_fn(move || {
-        if patients == count {
-            return runs.next();
-        }
-        if left == 0 {
-            run = runs.next()?;
-            left = run.size * count;
-        }
-        if left >= patients {
-            let size = left / patients;
-            left %= patients;
-            return Some(Run { size, ..run });
-        }
-        // Sums of differences from the first run keep a constant exact, and close values in order.
-        let first = run;
-        let (mut benefit, mut outcome, mut wanted) = (0.0, 0.0, patients - left);
-        while wanted > 0 {
-            run = runs.next()?;
-            let taken = wanted.min(run.size * count);
-            benefit += taken as i64 as f64 * (run.benefit - first.benefit);
-            outcome += taken as i64 as f64 * (run.outcome - first.outcome);
-            (left, wanted) = (run.size * count - taken, wanted - taken);
-        }
-        Some(Run {
-            benefit: first.benefit + benefit * per_unit,
-            outcome: first.outcome + outcome * per_unit,
-            size: 1,
-        })
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            if patients == count {
+                return runs.next();
+            }
+            if left == 0 {
+                run = runs.next()?;
+                left = run.size * count;
+            }
+            if left >= patients {
+                let size = left / patients;
+                left %= patients;
+                return Some(Run { size, ..run });
+            }
+            // Sums of differences from the first run keep a constant exact, and close values in order.
+            let first = run;
+            let (mut benefit, mut outcome, mut wanted) = (0.0, 0.0, patients - left);
+            while wanted > 0 {
+                run = runs.next()?;
+                let taken = wanted.min(run.size * count);
+                benefit += taken as i64 as f64 * (run.benefit - first.benefit);
+                outcome += taken as i64 as f64 * (run.outcome - first.outcome);
+                (left, wanted) = (run.size * count - taken, wanted - taken);
+            }
+            Some(Run {
+                benefit: first.benefit + benefit * per_unit,
+                outcome: first.outcome + outcome * per_unit,
+                size: 1,
+            })
+        },
+    )
 }
 
 /// Each slice of the runs by itself.

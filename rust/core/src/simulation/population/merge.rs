@@ -137,8 +137,8 @@ fn merge<S: Simd>(simd: S, left: Side, right: Side, out: &mut [f64]) {
         let higher = usize::from(right.at(ends[1] - 1) >= left.at(ends[0] - 1));
         let other = ends[1 - higher];
         let limit = sides[1 - higher].at(other - 1);
-// Of equal values, those on the left count as the lower.
-let start = sides[higher].below([limit.next_up(), limit][higher], ends[higher]);
+        // Of equal values, those on the left count as the lower.
+        let start = sides[higher].below([limit.next_up(), limit][higher], ends[higher]);
         copy(
             simd,
             sides[higher],

@@ -16,11 +16,11 @@ use crate::numeric::simd::{LANES, Lanes, load, store, vectorized};
 
 const NODES: usize = LANES;
 /// The most that the last Chebyshev term may be; the error is the next term, which is far smaller.
-const TOLERANCE: f64 = 1e-14;
+const TOLERANCE: f64 = 1e-13;
 /// The same as a share of the block's range, so that tiny benefits keep their order too.
-const RELATIVE_TOLERANCE: f64 = 1e-10;
+const RELATIVE_TOLERANCE: f64 = 1e-9;
 /// A logistic curve of ordinary slope meets the tolerance over this much of `u`.
-const WIDTH: f64 = 0.1;
+const WIDTH: f64 = 0.08;
 const FEWEST_ROWS: usize = 64;
 const MOST_ROWS: usize = 1024;
 

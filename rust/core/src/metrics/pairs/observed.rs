@@ -1,0 +1,131 @@
+//! Observed benefit by quarter, without a sort.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::arms::{require_both_arms, require_finite};
+use crate::Result;
+use crate::numeric::simd::vectorized;
+use crate::numeric::sort::Ruler;
+
+const BINS: usize = 256;
+/// A patient's cell is their arm, then their bin, then their outcome.
+const CELLS: usize = 2 * BINS * 2;
+
+/// `quarters(..).observed` at a fraction of the cost. Patients are counted in bins, and only those
+/// in a bin where two quarters meet are compared.
+pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64; 4]> {
+    assert!(benefit.len() == y.len() && benefit.len() == z.len());
+    require_finite(benefit)?;
+    let ruler = Ruler::new(benefit, BINS.ilog2());
+    let mut cells = vec![0; benefit.len()];
+    vectorized!(simd => classify(simd, &ruler, [benefit, y, z], &mut cells));
+    let mut counts = [0u32; CELLS];
+    for &cell in &cells {
+        counts[cell as usize % CELLS] += 1;
+    }
+    let arms = counts.as_chunks::<{ 2 * BINS }>().0;
+    let sizes = [0, 1].map(|arm| arms[arm].iter().sum::<u32>() as usize);
+    require_both_arms(sizes)?;
+    let [control, treated] = [0, 1].map(|arm| {
+        let bins = arms[arm].as_chunks::<2>().0;
+        let (mut bin, mut patients, mut events) = (0, 0, 0);
+        let through = [0, 1, 2, 3, 4].map(|quarters| {
+            while let Some(&[spared, struck]) = bins.get(bin)
+                && 4 * (patients + (spared + struck) as usize) <= quarters * sizes[arm]
+            {
+                (bin, patients, events) = (
+                    bin + 1,
+                    patients + (spared + struck) as usize,
+                    events + struck,
+                );
+            }
+            let wanted = (quarters * sizes[arm] - 4 * patients) as f64 / 4.0;
+            if wanted == 0.0 {
+                return f64::from(events);
+            }
+            let rows = vectorized!(simd => rows_in(simd, &cells, (arm * BINS + bin) as u32));
+            f64::from(events) + events_among_lowest(wanted, &rows, benefit, y)
+        });
+        [0, 1, 2, 3].map(|k| (through[k + 1] - through[k]) * 4.0 / sizes[arm] as f64)
+    });
+    Ok(std::array::from_fn(|k| control[k] - treated[k]))
+}
+
+#[simd]
+fn classify<S: Simd>(_simd: S, ruler: &Ruler, [benefit, y, z]: [&[f64]; 3], cells: &mut [u32]) {
+    for (((cell, &benefit), &y), &z) in cells.iter_mut().zip(benefit).zip(y).zip(z) {
+        *cell =
+            2 * (u32::from(z != 0.0) * BINS as u32 + ruler.position(benefit)) + u32::from(y != 0.0);
+    }
+}
+
+#[simd]
+fn rows_in<S: Simd>(simd: S, cells: &[u32], bin: u32) -> Vec<usize> {
+    let mut rows = Vec::with_capacity(64);
+    let (whole, rest) = cells.as_chunks::<64>();
+    for (word, cells) in whole.iter().enumerate() {
+        let mut found = 0;
+        for (k, cells) in cells.as_chunks().0.iter().enumerate() {
+            let bins = fearless_simd::u32x8::load_array_ref(simd, cells) >> 1;
+            found |= bins.simd_eq(bin).to_bitmask() << (8 * k);
+        }
+        while found != 0 {
+            rows.push(64 * word + found.trailing_zeros() as usize);
+            found &= found - 1;
+        }
+    }
+    rows.extend((cells.len() - rest.len()..cells.len()).filter(|&row| cells[row] >> 1 == bin));
+    rows
+}
+
+/// The events among the `wanted` lowest of the rows, where tied patients share theirs.
+fn events_among_lowest(wanted: f64, rows: &[usize], benefit: &[f64], y: &[f64]) -> f64 {
+    let mut values: Vec<f64> = rows.iter().map(|&row| benefit[row]).collect();
+    let edge = *values
+        .select_nth_unstable_by(wanted as usize, f64::total_cmp)
+        .1;
+    let (mut lower, mut lower_events, mut tied, mut tied_events) = (0u32, 0u32, 0u32, 0u32);
+    for &row in rows {
+        let (is_lower, is_tied, event) = (benefit[row] < edge, benefit[row] == edge, y[row] != 0.0);
+        (lower, lower_events) = (
+            lower + u32::from(is_lower),
+            lower_events + u32::from(is_lower & event),
+        );
+        (tied, tied_events) = (
+            tied + u32::from(is_tied),
+            tied_events + u32::from(is_tied & event),
+        );
+    }
+    f64::from(lower_events) + (wanted - f64::from(lower)) * f64::from(tied_events) / f64::from(tied)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::metrics::pairs::quarters;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(300))]
+
+        #[test]
+        fn agrees_with_the_sorted_quarters(
+            patients in vec((-1.0..1.0f64, any::<bool>(), any::<bool>()), 1..400),
+            levels in prop_oneof![Just(0.1), Just(3.0), Just(1e9)],
+            skew in 1..30i32,
+        ) {
+            let benefit: Vec<f64> = patients.iter().map(|patient| (patient.0 * levels).round().powi(skew)).collect();
+            let (y, z): (Vec<_>, Vec<_>) = patients.iter().map(|patient| (f64::from(patient.1), f64::from(patient.2))).unzip();
+            match (observed_by_quarter(&benefit, &y, &z), quarters(&benefit, &y, &z)) {
+                (Ok(found), Ok(wanted)) => {
+                    prop_assert!(found.iter().zip(wanted.observed).all(|(a, b)| (a - b).abs() < 1e-13));
+                }
+                (found, wanted) => prop_assert_eq!(found.err(), wanted.err()),
+            }
+        }
+    }
+}
