@@ -84,7 +84,11 @@ pub mod metrics {
         let (py, benefit, y) = (y.py(), benefit.as_slice()?, y.as_slice()?);
         let (benefit, outcome): (Vec<_>, Vec<_>) =
             sized(py, threads, OPERATIONS * y.len(), |workers| {
-                let ranked = Ranked::new(benefit, |row| y[row] != 0.0, workers)?;
+                let ranked = Ranked::new(
+                    benefit.to_vec(),
+                    y.iter().map(|&y| y != 0.0).collect(),
+                    workers,
+                )?;
                 Ok(one_by_one(ranked.slices(count))
                     .map(|slice| (slice.benefit, slice.outcome))
                     .unzip())

@@ -16,7 +16,7 @@ pub use points::Points;
 use crate::Result;
 use crate::numeric::Workers;
 use crate::numeric::simd::{LANES, Lanes, load, polynomial, store, vectorized};
-use crate::numeric::sort::sort_in_parallel;
+use crate::numeric::sort::{rises_strictly, sort_in_parallel};
 
 /// Up to this many rows are weighted one by one, since each may decide the rank of a fit.
 const FEW_ROWS: usize = 48;
@@ -30,11 +30,11 @@ pub fn fitted(x: &[f64], y: &[f64]) -> Vec<f64> {
 
 /// The fitted values, for `x` in any order.
 pub fn fitted_unsorted(x: &[f64], y: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-    if x.is_sorted_by(|a, b| a < b) {
+    if rises_strictly(x) {
         return Ok(Loess::fit(&Points { x, y, ends: None }, workers)?.at(x));
     }
-    let (mut sorted, mut carried) = (vec![0.0; x.len()], vec![0.0; x.len()]);
-    sort_in_parallel(x, |row| y[row], &mut sorted, &mut carried, workers)?;
+    let (mut sorted, mut carried) = (x.to_vec(), y.to_vec());
+    sort_in_parallel(&mut sorted, &mut carried, workers)?;
     // Tied points are summed in a fixed order, so that the order of the rows changes no bit.
     let mut start = 0;
     for ties in sorted.chunk_by(|a, b| a == b) {
@@ -73,6 +73,27 @@ impl Piece {
         ((a * t + b) * t + c) * t + d
     }
 
+    /// The summed distance from the diagonal; `None` where the piece may cross it in the stretch.
+    fn distance(&self, stretch: &Moments) -> Option<f64> {
+        let (t, step) = (
+            (stretch.centre - self.origin) * self.scale,
+            stretch.half_width * self.scale,
+        );
+        let [a, b, c, _] = self.coefficients;
+        let terms = [
+            self.value(stretch.centre) - stretch.centre,
+            ((3.0 * a * t + 2.0 * b) * t + c) * step - stretch.half_width,
+            (3.0 * a * t + b) * step * step,
+            a * step * step * step,
+        ];
+        let total: f64 = terms
+            .iter()
+            .zip(stretch.plain)
+            .map(|(term, sum)| term * sum)
+            .sum();
+        (terms[0].abs() >= terms[1..].iter().map(|term| term.abs()).sum()).then_some(total.abs())
+    }
+
     #[inline(always)]
     fn values<S: Simd>(&self, x: Lanes<S>) -> Lanes<S> {
         polynomial((x - self.origin) * self.scale, &self.coefficients)
@@ -83,6 +104,8 @@ impl Piece {
 #[derive(Debug, Clone, Default)]
 pub struct Loess {
     pieces: Vec<Piece>,
+    /// Of the points; empty where some were set aside as ties.
+    moments: Vec<Moments>,
 }
 
 impl Loess {
@@ -137,6 +160,7 @@ impl Loess {
         });
         Ok(Self {
             pieces: pieces.collect(),
+            moments,
         })
     }
 
@@ -186,7 +210,10 @@ impl Loess {
                 coefficients,
             },
         );
-        Ok(Self { pieces })
+        Ok(Self {
+            pieces,
+            moments: Vec::new(),
+        })
     }
 
     /// The curve at values in rising order.
@@ -215,13 +242,26 @@ impl Loess {
             }
             (rest.iter()).fold(sum.reduce_sum(), |sum, &x| sum + (piece.value(x) - x).abs())
         }
-        let total = self.spans(points.x).map(|(piece, rows)| match points.ends {
+        let pointwise = |piece: &Piece, rows: Range<usize>| match points.ends {
             None => vectorized!(simd => distance(simd, piece, &points.x[rows])),
             Some(_) => rows
                 .map(|row| points.size(row) * (piece.value(points.x[row]) - points.x[row]).abs())
                 .sum(),
-        });
-        total.sum::<f64>() / points.count() as f64
+        };
+        let total: f64 = if self.moments.is_empty() {
+            self.spans(points.x)
+                .map(|(piece, rows)| pointwise(piece, rows))
+                .sum()
+        } else {
+            let distances = self.moments.iter().map(|stretch| {
+                let piece = self.piece_at(points.x[stretch.rows.start]);
+                piece
+                    .distance(stretch)
+                    .unwrap_or_else(|| pointwise(piece, stretch.rows.clone()))
+            });
+            distances.sum()
+        };
+        total / points.count() as f64
     }
 
     fn piece_at(&self, x: f64) -> &Piece {

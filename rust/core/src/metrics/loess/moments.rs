@@ -21,6 +21,7 @@ const NARROW_POWERS: usize = 6;
 const SHORTEST_NARROW: usize = 400;
 
 /// Sums over a stretch in its own coordinate `s = (x - centre) / half_width`.
+#[derive(Debug, Clone)]
 pub struct Moments {
     pub rows: Range<usize>,
     pub centre: f64,

@@ -6,10 +6,10 @@ use super::calibration::{Calibration, ici};
 use super::concordance::Concordance;
 use super::matching::{Pair, pairs};
 use super::slices::{Run, runs, slices};
-use super::{PairMetrics, Pairs, Quarters};
+use super::{PairMetrics, Pairs, Quarters, untied};
 use crate::numeric::Workers;
 use crate::numeric::random::stream;
-use crate::numeric::sort::sort_in_parallel;
+use crate::numeric::sort::{rises_strictly, sort_in_parallel};
 use crate::{Error, Result};
 
 /// What becomes of the patients that the larger arm has over the smaller.
@@ -29,7 +29,7 @@ pub struct Ranked {
 }
 
 impl Ranked {
-    pub fn new(benefit: &[f64], event: impl Fn(usize) -> bool, workers: &Workers) -> Result<Self> {
+    pub fn new(mut benefit: Vec<f64>, mut events: Vec<bool>, workers: &Workers) -> Result<Self> {
         if benefit.len() > u32::MAX as usize {
             return Err(Error::input(format!(
                 "{} patients cannot be ranked; give at most {}",
@@ -37,12 +37,8 @@ impl Ranked {
                 u32::MAX
             )));
         }
-        let (mut sorted, mut events) = (vec![0.0; benefit.len()], vec![false; benefit.len()]);
-        sort_in_parallel(benefit, event, &mut sorted, &mut events, workers)?;
-        Ok(Self {
-            benefit: sorted,
-            events,
-        })
+        sort_in_parallel(&mut benefit, &mut events, workers)?;
+        Ok(Self { benefit, events })
     }
 
     pub fn slices(&self, count: u64) -> impl Iterator<Item = Run> {
@@ -54,7 +50,9 @@ impl Ranked {
     }
 
     fn runs(&self) -> impl Iterator<Item = Run> {
-        runs(&self.benefit, |at| (1, f64::from(self.events[at])))
+        runs(&self.benefit, |at| {
+            (1, [0.0, 1.0][usize::from(self.events[at])])
+        })
     }
 
     /// Keeps `count` patients at random. They are drawn by rank, so the rows' order is irrelevant.
@@ -72,6 +70,11 @@ impl Ranked {
         let (benefit, events) = rows.map(|at| (self.benefit[at], events[at])).unzip();
         Self { benefit, events }
     }
+}
+
+/// `flag != 0.0`, on the bits, which is faster.
+fn is_set(flag: f64) -> bool {
+    flag.to_bits() << 1 != 0
 }
 
 pub(super) fn require_both_arms(sizes: [usize; 2]) -> Result<()> {
@@ -106,21 +109,20 @@ impl Arms {
     /// `y` and `z` hold 0 and 1.
     pub fn rank(benefit: &[f64], y: &[f64], z: &[f64], workers: &Workers) -> Result<Self> {
         assert!(benefit.len() == y.len() && benefit.len() == z.len());
-        let treated = z.iter().filter(|&&z| z != 0.0).count();
+        let treated = z.iter().filter(|&&z| is_set(z)).count();
         let control = z.len() - treated;
         require_both_arms([control, treated])?;
-        let (mut keys, mut events) = (vec![0.0; z.len()], vec![false; z.len()]);
-        let mut treated_before = 0;
-        for (row, ((&benefit, &y), &z)) in benefit.iter().zip(y).zip(z).enumerate() {
-            let (in_control, in_treated) = (row - treated_before, control + treated_before);
-            let at = std::hint::select_unpredictable(z == 0.0, in_control, in_treated);
-            (keys[at], events[at]) = (benefit, y != 0.0);
-            treated_before += usize::from(z != 0.0);
-        }
         require_finite(benefit)?;
-        let mut arms = workers.map([0..control, control..z.len()], |rows| {
-            let events = &events[rows.clone()];
-            Ranked::new(&keys[rows], |row| events[row], workers)
+        let mut arms = workers.map([(false, control), (true, treated)], |(is_treated, size)| {
+            // Every patient is written down, and those of the other arm are written over.
+            let (mut keys, mut events, mut at) = (vec![0.0; size + 1], vec![false; size + 1], 0);
+            for ((&benefit, &y), &z) in benefit.iter().zip(y).zip(z) {
+                (keys[at], events[at]) = (benefit, is_set(y));
+                at += usize::from(is_set(z) == is_treated);
+            }
+            keys.pop();
+            events.pop();
+            Ranked::new(keys, events, workers)
         })?;
         Ok(Self([0, 1].map(|arm| std::mem::take(&mut arms[arm]))))
     }
@@ -152,8 +154,15 @@ impl Arms {
     }
 
     pub fn c_for_benefit(&self) -> Option<f64> {
+        let [control, treated] = &self.0;
+        if control.size() == treated.size() && self.0.iter().all(|arm| rises_strictly(&arm.benefit))
+        {
+            return untied::c_for_benefit(&control.events, &treated.events);
+        }
         let mut concordance = Concordance::default();
-        self.pairs().for_each(|pair| concordance.add(&pair));
+        for pair in self.pairs() {
+            concordance.add(&pair);
+        }
         concordance.finish()
     }
 

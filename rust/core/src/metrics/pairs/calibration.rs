@@ -44,16 +44,22 @@ impl Calibration {
         self.ends.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, pair: &Pair) {
         if pair.size != 1 || !self.ends.is_empty() {
-            let singles = self.ends.len() + 1..=self.predicted.len();
-            self.ends.extend(singles.map(|end| end as f64));
-            let before = self.ends.last().unwrap_or(&0.0);
-            self.ends.push(before + pair.size as f64);
+            self.add_size(pair.size);
         }
         self.predicted.push(pair.benefit);
         self.observed.push(pair.control - pair.treated);
+    }
+
+    fn add_size(&mut self, size: u64) {
+        if self.ends.is_empty() {
+            self.ends
+                .extend((1..=self.predicted.len()).map(|end| end as f64));
+        }
+        self.ends
+            .push(self.ends.last().unwrap_or(&0.0) + size as i64 as f64);
     }
 
     pub fn points(&self) -> Points<'_> {

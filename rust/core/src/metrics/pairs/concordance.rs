@@ -28,7 +28,7 @@ pub struct Concordance {
 
 impl Concordance {
     /// Pairs come in rising order of predicted benefit.
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, pair: &Pair) {
         if pair.benefit != self.benefit {
             self.close_run();
@@ -46,7 +46,7 @@ impl Concordance {
         self.below.share(self.concordant)
     }
 
-    #[inline]
+    #[inline(always)]
     fn close_run(&mut self) {
         let tied = std::mem::take(&mut self.tied);
         let harmed = self.below.harmed + 0.5 * tied.harmed;

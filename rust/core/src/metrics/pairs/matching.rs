@@ -1,6 +1,6 @@
 //! Pairs of a control and a treated slice of the same rank.
 
-use super::slices::Run;
+use super::slices::{Inlined, Run};
 
 /// `size` equal pairs. Their outcomes are fractions where a slice holds several patients.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -17,7 +17,7 @@ pub fn pairs(
     mut treated: impl Iterator<Item = Run>,
 ) -> impl Iterator<Item = Pair> {
     let (mut a, mut b) = (Run::default(), Run::default());
-    std::iter::from_fn(
+    Inlined(
         #[inline(always)]
         move || {
             if a.size == 0 {

@@ -29,6 +29,20 @@ pub fn has_ties(tagged: &[f64]) -> bool {
         .any(|pair| tag(pair[0], false) == tag(pair[1], false))
 }
 
+/// c-for-benefit from each arm's outcomes in rank order.
+pub fn c_for_benefit(control: &[bool], treated: &[bool]) -> Option<f64> {
+    let word = |events: &[bool]| {
+        events
+            .iter()
+            .rfold(0, |word, &event| word << 1 | u64::from(event))
+    };
+    let mut counts = Counts::default();
+    for (control, treated) in control.chunks(WORD).zip(treated.chunks(WORD)) {
+        counts.add(word(control), word(treated), control.len());
+    }
+    counts.c_for_benefit()
+}
+
 /// c-for-benefit and the quarters of two sorted arms whose size is a multiple of 4. They are left
 /// holding the pairs' predicted and observed benefit. `None`, and they are spoilt, if there are ties.
 pub fn pair_off(control: &mut [f64], treated: &mut [f64]) -> Option<(Option<f64>, Quarters)> {

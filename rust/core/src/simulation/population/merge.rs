@@ -102,17 +102,6 @@ impl<'a> Side<'a> {
             false => self.ranks(0, count).partition_point(|&value| value < limit),
         }
     }
-
-    #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, first: usize, falling: bool) -> [f64x4<S>; 2] {
-        let (low, high) = self.ranks(first, STEP).split_at(STEP / 2);
-        let (low, high) = (f64x4::from_slice(simd, low), f64x4::from_slice(simd, high));
-        if self.falling == falling {
-            [low, high]
-        } else {
-            [high.reverse(), low.reverse()]
-        }
-    }
 }
 
 #[simd]
@@ -161,13 +150,12 @@ fn merge<S: Simd>(simd: S, left: Side, right: Side, out: &mut [f64]) {
     for (part, from_left) in from_left.iter_mut().enumerate() {
         *from_left = taken_from_left(left, right, start + part * length);
     }
-    for offset in (0..length).step_by(STEP) {
-        for (part, from_left) in from_left.iter_mut().enumerate() {
-            let at = start + part * length + offset;
-            let these = left.load(simd, *from_left, false);
-            let those = right.load(simd, at - *from_left, true);
-            *from_left += lowest(these, those, &mut out[at..][..STEP]);
-        }
+    let (parts, next) = (&mut out[start..][..PARTS * length], &mut from_left);
+    match (left.falling, right.falling) {
+        (false, false) => interleave::<S, false, false>(simd, sides, next, start, parts),
+        (false, true) => interleave::<S, false, true>(simd, sides, next, start, parts),
+        (true, false) => interleave::<S, true, false>(simd, sides, next, start, parts),
+        (true, true) => interleave::<S, true, true>(simd, sides, next, start, parts),
     }
     let mut from_left = from_left[PARTS - 1];
     for (at, out) in out[..end]
@@ -181,19 +169,62 @@ fn merge<S: Simd>(simd: S, left: Side, right: Side, out: &mut [f64]) {
     }
 }
 
-/// Writes the lower half of rising and falling values in order, and counts the rising among them.
+/// Fills the parts of `out`, whose first value has the rank `start`. The directions are constants.
 #[inline(always)]
-fn lowest<S: Simd>(rising: [f64x4<S>; 2], falling: [f64x4<S>; 2], out: &mut [f64]) -> usize {
-    let taken = rising[0].simd_le(falling[0]).to_bitmask().count_ones()
-        + rising[1].simd_le(falling[1]).to_bitmask().count_ones();
+fn interleave<S: Simd, const LEFT_FALLS: bool, const RIGHT_FALLS: bool>(
+    simd: S,
+    [left, right]: [Side; 2],
+    from_left: &mut [usize; PARTS],
+    start: usize,
+    out: &mut [f64],
+) {
+    let (left, right) = (
+        Side {
+            falling: LEFT_FALLS,
+            ..left
+        },
+        Side {
+            falling: RIGHT_FALLS,
+            ..right
+        },
+    );
+    let out = out.as_chunks_mut::<STEP>().0;
+    let steps = out.len() / PARTS;
+    for step in 0..steps {
+        for (part, from_left) in from_left.iter_mut().enumerate() {
+            let at = part * steps + step;
+            let these = halves(simd, left.ranks(*from_left, STEP));
+            let mut those = halves(simd, right.ranks(start + at * STEP - *from_left, STEP));
+            if LEFT_FALLS == RIGHT_FALLS {
+                those = [those[1].reverse(), those[0].reverse()];
+            }
+            *from_left += lowest(these, those, &mut out[at]);
+        }
+    }
+}
+
+#[inline(always)]
+fn halves<S: Simd>(simd: S, values: &[f64]) -> [f64x4<S>; 2] {
+    let (low, high) = values.split_at(STEP / 2);
+    [f64x4::from_slice(simd, low), f64x4::from_slice(simd, high)]
+}
+
+/// Writes in order the lower half of two sets that run in opposite directions, and counts those
+/// from the first set.
+#[inline(always)]
+fn lowest<S: Simd>(these: [f64x4<S>; 2], those: [f64x4<S>; 2], out: &mut [f64; STEP]) -> usize {
+    let taken =
+        these[0].simd_le(those[0]).to_bitmask() << 4 | these[1].simd_le(those[1]).to_bitmask();
     // The minima rise and then fall; a bitonic network sorts them in three rounds.
-    let halves = exchange([rising[0].min(falling[0]), rising[1].min(falling[1])]);
-    let quarters = exchange(shuffle(halves, [[0, 1, 4, 5], [2, 3, 6, 7]]));
-    let eighths = exchange(shuffle(quarters, [[0, 4, 2, 6], [1, 5, 3, 7]]));
-    let [low, high] = shuffle(eighths, [[0, 4, 1, 5], [2, 6, 3, 7]]);
-    low.store_slice(&mut out[..STEP / 2]);
-    high.store_slice(&mut out[STEP / 2..]);
-    taken as usize
+    let fours = exchange([these[0].min(those[0]), these[1].min(those[1])]);
+    let twos = exchange(shuffle(fours, [[0, 1, 4, 5], [2, 3, 6, 7]]));
+    let ones = exchange(shuffle(twos, [[0, 4, 2, 6], [1, 5, 3, 7]]));
+    let [first, second] = shuffle(ones, [[0, 4, 2, 6], [1, 5, 3, 7]]);
+    let ((a, c), (b, d)) = (first.split(), second.split());
+    for (two, out) in [a, b, c, d].into_iter().zip(out.as_chunks_mut().0) {
+        two.store_array(out);
+    }
+    taken.count_ones() as usize
 }
 
 #[inline(always)]

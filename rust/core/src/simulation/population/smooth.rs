@@ -12,7 +12,7 @@ use fearless_simd_macros::simd;
 
 use super::pieces::{Piece, Pieces};
 use crate::methods::Curve;
-use crate::numeric::simd::{LANES, Lanes, load, store, vectorized};
+use crate::numeric::simd::{LANES, Lanes, load, polynomial, store, vectorized};
 
 const NODES: usize = LANES;
 /// The most that the last Chebyshev term may be; the error is the next term, which is far smaller.
@@ -126,6 +126,8 @@ fn span(sorted: &[f64]) -> (f64, f64) {
 struct Polynomial {
     centre: f64,
     terms: [f64; NODES],
+    /// Whether the powers above the fourth are lost in the rounding.
+    quartic: bool,
 }
 
 impl Polynomial {
@@ -140,6 +142,8 @@ impl Polynomial {
         let last_term = terms[0].abs() / f64::from(1 << (NODES - 2));
         let noise = last_term.max(f64::EPSILON * at_nodes[0].abs());
         let range = (at_nodes[NODES - 1] - at_nodes[0]).abs();
+        let beyond: f64 = terms[..NODES - 5].iter().map(|term| term.abs()).sum();
+        let quartic = beyond < (0.1 * TOLERANCE).min(RELATIVE_TOLERANCE * range);
         terms[NODES - 1] += at_nodes[0];
         let (centre, half_width) = span(u);
         let (scale, mut power) = (half_width.recip(), 1.0);
@@ -148,13 +152,20 @@ impl Polynomial {
             power *= scale;
         }
         let exact = last_term < TOLERANCE && noise < RELATIVE_TOLERANCE * range;
-        (exact && power.is_normal()).then_some(Self { centre, terms })
+        (exact && power.is_normal()).then_some(Self {
+            centre,
+            terms,
+            quartic,
+        })
     }
 
     /// Odd and even powers apart, which halves the chain of operations that wait for each other.
     #[inline(always)]
     fn at<S: Simd>(&self, u: Lanes<S>) -> Lanes<S> {
         let s = u - self.centre;
+        if self.quartic {
+            return polynomial(s, &self.terms[NODES - 5..]);
+        }
         let [mut odd, mut even] = [
             Lanes::splat(u.simd, self.terms[0]),
             Lanes::splat(u.simd, self.terms[1]),
@@ -175,7 +186,6 @@ fn block<S: Simd, const TAGGED: bool>(
     truth: &[f64],
     out: &mut [f64],
 ) -> f64 {
-    let polynomial = Polynomial::through(simd, at_nodes, u);
     let mut squares = Lanes::splat(simd, 0.0);
     let whole = u.len() / LANES * LANES;
     let rows = u
@@ -183,7 +193,7 @@ fn block<S: Simd, const TAGGED: bool>(
         .0
         .iter()
         .zip(truth.as_chunks::<LANES>().0);
-    if let Some(polynomial) = polynomial {
+    if let Some(polynomial) = Polynomial::through(simd, at_nodes, u) {
         for ((u, truth), out) in rows.zip(out.as_chunks_mut::<LANES>().0) {
             finish::<S, TAGGED>(polynomial.at(load(simd, u)), truth, out, &mut squares);
         }

@@ -3,11 +3,15 @@
 //! Keys are spread linearly between their extremes and sorted by the digits of that position. Keys
 //! that share a position are then put in order by their full values, so the result is exact.
 
-use fearless_simd::prelude::*;
-use fearless_simd_macros::simd;
+mod buckets;
+mod ruler;
+mod turns;
+
+use buckets::{Buckets, Row};
+pub use ruler::Ruler;
+pub use turns::{first_fall, first_rise, rises_strictly};
 
 use super::Workers;
-use super::simd::{LANES, Lanes, load, vectorized};
 use crate::Result;
 
 /// Up to this many keys are sorted by insertion.
@@ -25,21 +29,19 @@ pub fn argsort(values: &[f64]) -> Vec<usize> {
     order
 }
 
-/// `Sorter::sort` on several threads.
+/// Sorts keys and their payloads where they lie, on several threads.
 pub fn sort_in_parallel<T: Copy + Send + Sync>(
-    keys: &[f64],
-    payload: impl Fn(usize) -> T,
-    sorted: &mut [f64],
-    carried: &mut [T],
+    keys: &mut [f64],
+    payloads: &mut [T],
     workers: &Workers,
 ) -> Result<()> {
     if keys.len() <= CACHED {
-        Sorter::default().sort(keys, payload, sorted, carried);
+        Sorter::default().sort_in_place(keys, payloads, 0);
         return Ok(());
     }
-    let mut buckets = Vec::new();
-    deal(keys, payload, &mut buckets, workers)?;
-    let mut jobs: Vec<_> = destinations(&buckets, sorted, carried).collect();
+    let mut buckets = Buckets::default();
+    buckets.deal(keys, |row| payloads[row], workers)?;
+    let mut jobs: Vec<_> = buckets.with_output(keys, payloads).collect();
     workers.map(jobs.chunks_mut(8), |jobs| {
         let mut sorter = Sorter::default();
         for (bucket, sorted, carried) in jobs {
@@ -55,7 +57,7 @@ pub fn sort_in_parallel<T: Copy + Send + Sync>(
 pub struct Sorter<T> {
     positions: Vec<u32>,
     by_low_digit: Vec<u32>,
-    buckets: Vec<Bucket<T>>,
+    buckets: Buckets<T>,
     keys: Vec<f64>,
 }
 
@@ -64,7 +66,7 @@ impl<T> Default for Sorter<T> {
         Self {
             positions: Vec::new(),
             by_low_digit: Vec::new(),
-            buckets: Vec::new(),
+            buckets: Buckets::default(),
             keys: Vec::new(),
         }
     }
@@ -93,15 +95,16 @@ impl<T: Copy> Sorter<T> {
     ) {
         if keys.len() > CACHED {
             let mut buckets = std::mem::take(&mut self.buckets);
-            deal(keys, payload, &mut buckets, &Workers::default())
+            buckets
+                .deal(keys, payload, &Workers::default())
                 .expect("nothing can stop these workers");
-            for (bucket, sorted, carried) in destinations(&buckets, sorted, carried) {
+            for (bucket, sorted, carried) in buckets.with_output(sorted, carried) {
                 self.sort_rows(bucket, sorted, carried, depth + 1);
             }
             self.buckets = buckets;
             return;
         }
-        let bits = (keys.len().max(16).ilog2() / 2 + 4).min(DIGITS.ilog2());
+        let bits = (keys.len().max(16).ilog2().div_ceil(2) + 4).min(DIGITS.ilog2());
         let ruler = Ruler::new(keys, 2 * bits);
         self.order_by_position(keys, &ruler, bits);
         for ((&row, key), slot) in self.positions.iter().zip(&mut *sorted).zip(&mut *carried) {
@@ -126,7 +129,7 @@ impl<T: Copy> Sorter<T> {
         let (positions, by_low_digit) = (&mut self.positions, &mut self.by_low_digit);
         positions.resize(keys.len(), 0);
         by_low_digit.resize(keys.len(), 0);
-        vectorized!(simd => measure(simd, ruler, keys, positions));
+        ruler.measure(keys, positions);
         let mask = ((1 << bits) - 1) % DIGITS;
         let (mut low, mut high) = ([0u16; DIGITS], [0u16; DIGITS]);
         for &position in positions.iter() {
@@ -150,7 +153,7 @@ impl<T: Copy> Sorter<T> {
         });
     }
 
-    fn sort_rows(&mut self, rows: &[(f64, T)], sorted: &mut [f64], carried: &mut [T], depth: u32) {
+    fn sort_rows(&mut self, rows: &[Row<T>], sorted: &mut [f64], carried: &mut [T], depth: u32) {
         let mut keys = std::mem::take(&mut self.keys);
         keys.clear();
         keys.extend(rows.iter().map(|row| row.0));
@@ -177,15 +180,19 @@ impl<T: Copy> Sorter<T> {
                 }
             }
         } else {
-            let rows: Vec<_> = keys.iter().copied().zip(payloads.iter().copied()).collect();
+            let rows: Vec<_> = keys
+                .iter()
+                .zip(&*payloads)
+                .map(|(&key, &payload)| Row(key, payload))
+                .collect();
             self.sort_rows(&rows, keys, payloads, depth);
         }
     }
 }
 
-fn unzip<T: Copy>(rows: &[(f64, T)], keys: &mut [f64], payloads: &mut [T]) {
+fn unzip<T: Copy>(rows: &[Row<T>], keys: &mut [f64], payloads: &mut [T]) {
     for ((key, payload), row) in keys.iter_mut().zip(payloads).zip(rows) {
-        (*key, *payload) = *row;
+        (*key, *payload) = (row.0, row.1);
     }
 }
 
@@ -219,148 +226,6 @@ fn scatter(
         let (place, kept) = take(whole.len() * BATCH + k, entry);
         out[place] = kept;
     }
-}
-
-type Bucket<T> = Vec<(f64, T)>;
-
-/// Deals the rows into buckets of about equal size, each of which holds lower keys than the next.
-fn deal<T>(
-    keys: &[f64],
-    payload: impl Fn(usize) -> T,
-    buckets: &mut Vec<Bucket<T>>,
-    workers: &Workers,
-) -> Result<()> {
-    const CELLS: usize = 1 << 12;
-    const BUCKETS: usize = 128;
-    const BLOCK: usize = 512;
-    let sample: Vec<f64> = keys
-        .iter()
-        .copied()
-        .step_by((keys.len() / 4096) | 1)
-        .collect();
-    let ruler = Ruler::new(&sample, CELLS.ilog2());
-    let mut counts = [0u16; CELLS];
-    for &key in &sample {
-        counts[ruler.position(key) as usize % CELLS] += 1;
-    }
-    let (mut bucket_of, mut before) = ([0u8; CELLS], 0);
-    for (bucket, count) in bucket_of.iter_mut().zip(counts.map(usize::from)) {
-        *bucket = ((before + count / 2) * BUCKETS / (sample.len() + 1)) as u8;
-        before += count;
-    }
-    buckets.resize_with(BUCKETS, Vec::new);
-    let buckets = &mut buckets[..BUCKETS];
-    for bucket in buckets.iter_mut() {
-        bucket.clear();
-        bucket.reserve(keys.len() * 3 / 2 / BUCKETS);
-    }
-    let mut cells = [0; BLOCK];
-    for (block, keys) in keys.chunks(BLOCK).enumerate() {
-        workers.check()?;
-        vectorized!(simd => measure(simd, &ruler, keys, &mut cells));
-        for (at, (&key, &cell)) in keys.iter().zip(&cells).enumerate() {
-            let bucket = usize::from(bucket_of[cell as usize % CELLS]) % BUCKETS;
-            buckets[bucket].push((key, payload(block * BLOCK + at)));
-        }
-    }
-    Ok(())
-}
-
-/// Each bucket, with its part of the output.
-fn destinations<'a, T>(
-    buckets: &'a [Bucket<T>],
-    mut sorted: &'a mut [f64],
-    mut carried: &'a mut [T],
-) -> impl Iterator<Item = (&'a [(f64, T)], &'a mut [f64], &'a mut [T])> {
-    buckets.iter().filter_map(move |bucket| {
-        let rows = ..bucket.len();
-        Some((
-            &bucket[..],
-            sorted.split_off_mut(rows)?,
-            carried.split_off_mut(rows)?,
-        ))
-    })
-}
-
-/// Maps keys to whole numbers of a few bits, and never reverses two of them.
-pub struct Ruler {
-    lowest: f64,
-    scale: f64,
-    last: f64,
-}
-
-impl Ruler {
-    pub fn new(keys: &[f64], bits: u32) -> Self {
-        let (lowest, highest) = vectorized!(simd => extremes(simd, keys));
-        let last = f64::from((1u32 << bits) - 1);
-        let scale = last / (highest - lowest);
-        // Without a usable scale, all keys share one position.
-        let scale = if scale.is_finite() { scale } else { 0.0 };
-        Self {
-            lowest,
-            scale,
-            last,
-        }
-    }
-
-    #[inline(always)]
-    pub fn position(&self, key: f64) -> u32 {
-        // Comparisons, unlike `clamp`, turn a NaN into 0.
-        let position = (key - self.lowest) * self.scale;
-        let position = if position > 0.0 { position } else { 0.0 };
-        let position = if position < self.last {
-            position
-        } else {
-            self.last
-        };
-        // Adding 2^52 leaves the nearest whole number in the low bits.
-        (position + 4_503_599_627_370_496.0).to_bits() as u32
-    }
-}
-
-#[simd]
-fn measure<S: Simd>(_simd: S, ruler: &Ruler, keys: &[f64], positions: &mut [u32]) {
-    for (position, &key) in positions.iter_mut().zip(keys) {
-        *position = ruler.position(key);
-    }
-}
-
-#[simd]
-fn extremes<S: Simd>(simd: S, keys: &[f64]) -> (f64, f64) {
-    let mut lowest = Lanes::splat(simd, f64::INFINITY);
-    let mut highest = -lowest;
-    let (whole, rest) = keys.as_chunks::<LANES>();
-    for chunk in whole {
-        (lowest, highest) = (
-            lowest.min(load(simd, chunk)),
-            highest.max(load(simd, chunk)),
-        );
-    }
-    let both = (lowest.reduce_min(), highest.reduce_max());
-    (rest.iter()).fold(both, |(low, high), &key| (low.min(key), high.max(key)))
-}
-
-/// The first value that is above the next.
-pub fn first_fall(values: &[f64]) -> Option<usize> {
-    vectorized!(simd => first_above(simd, values, values.get(1..)?))
-}
-
-/// The first value that is below the next.
-pub fn first_rise(values: &[f64]) -> Option<usize> {
-    vectorized!(simd => first_above(simd, values.get(1..)?, values))
-}
-
-#[simd]
-fn first_above<S: Simd>(simd: S, these: &[f64], those: &[f64]) -> Option<usize> {
-    let mut at = 0;
-    for (this, that) in (these.as_chunks::<LANES>().0.iter()).zip(those.as_chunks::<LANES>().0) {
-        let above = load(simd, this).simd_gt(load(simd, that)).to_bitmask();
-        if above != 0 {
-            return Some(at + above.trailing_zeros() as usize);
-        }
-        at += LANES;
-    }
-    (at..these.len().min(those.len())).find(|&at| these[at] > those[at])
 }
 
 #[cfg(test)]
@@ -398,9 +263,9 @@ mod tests {
             expected.sort_by(|&a, &b| keys[a].partial_cmp(&keys[b]).unwrap());
             prop_assert!(argsort(&keys) == expected);
 
-            let (mut sorted, mut order) = (vec![0.0; size], vec![0; size]);
+            let (mut sorted, mut order) = (keys, (0..size).collect::<Vec<_>>());
             let workers = Workers::new(2, Default::default()).unwrap();
-            sort_in_parallel(&keys, |row| row, &mut sorted, &mut order, &workers).unwrap();
+            sort_in_parallel(&mut sorted, &mut order, &workers).unwrap();
             prop_assert!(order == expected && sorted.is_sorted());
         }
     }

@@ -1,0 +1,68 @@
+//! Where keys lie between their extremes.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use crate::numeric::simd::{LANES, Lanes, load, vectorized};
+
+/// Maps keys to whole numbers of a few bits, and never reverses two of them.
+pub struct Ruler {
+    lowest: f64,
+    scale: f64,
+    last: f64,
+}
+
+impl Ruler {
+    pub fn new(keys: &[f64], bits: u32) -> Self {
+        let (lowest, highest) = vectorized!(simd => extremes(simd, keys));
+        let last = f64::from((1u32 << bits) - 1);
+        let scale = last / (highest - lowest);
+        // Without a usable scale, all keys share one position.
+        let scale = if scale.is_finite() { scale } else { 0.0 };
+        Self {
+            lowest,
+            scale,
+            last,
+        }
+    }
+
+    pub fn measure(&self, keys: &[f64], positions: &mut [u32]) {
+        vectorized!(simd => measure(simd, self, keys, positions));
+    }
+
+    #[inline(always)]
+    pub fn position(&self, key: f64) -> u32 {
+        // Comparisons, unlike `clamp`, turn a NaN into 0.
+        let position = (key - self.lowest) * self.scale;
+        let position = if position > 0.0 { position } else { 0.0 };
+        let position = if position < self.last {
+            position
+        } else {
+            self.last
+        };
+        // Adding 2^52 leaves the nearest whole number in the low bits.
+        (position + 4_503_599_627_370_496.0).to_bits() as u32
+    }
+}
+
+#[simd]
+fn measure<S: Simd>(_simd: S, ruler: &Ruler, keys: &[f64], positions: &mut [u32]) {
+    for (position, &key) in positions.iter_mut().zip(keys) {
+        *position = ruler.position(key);
+    }
+}
+
+#[simd]
+fn extremes<S: Simd>(simd: S, keys: &[f64]) -> (f64, f64) {
+    let mut lowest = Lanes::splat(simd, f64::INFINITY);
+    let mut highest = -lowest;
+    let (whole, rest) = keys.as_chunks::<LANES>();
+    for chunk in whole {
+        (lowest, highest) = (
+            lowest.min(load(simd, chunk)),
+            highest.max(load(simd, chunk)),
+        );
+    }
+    let both = (lowest.reduce_min(), highest.reduce_max());
+    (rest.iter()).fold(both, |(low, high), &key| (low.min(key), high.max(key)))
+}
