@@ -11,7 +11,7 @@ from htekit.errors import InputError
 MAX_ROWS = 100_000_000
 # Squares and differences of larger numbers would overflow.
 MAX_MAGNITUDE = 1e100
-_BYTES_A_ROW = 32
+_BYTES_A_ROW = 48
 
 
 def numbers(name: str, values: Values) -> Floats:

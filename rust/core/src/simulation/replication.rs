@@ -10,7 +10,7 @@ use super::row::{KeptShares, Row};
 use super::scenario::{Generator, Scenario};
 use crate::glm::logistic::Status;
 use crate::methods::{Curve, Fitter, Method, Predictor, RiskFit, RiskModel, Shape, effect_risks};
-use crate::metrics::pairs::quarters;
+use crate::metrics::pairs::observed_by_quarter;
 use crate::numeric::random::stream;
 use crate::numeric::{Matrix, Workers};
 use crate::trial::Trial;
@@ -130,9 +130,9 @@ impl Simulator {
 
     fn row_in_trial(&self, trial: &Trial, benefit: &[f64]) -> Row {
         Row {
-            trial_eqd: quarters(benefit, &trial.y, &trial.z)
+            trial_eqd: observed_by_quarter(benefit, &trial.y, &trial.z)
                 .ok()
-                .map(|seen| seen.eqd()),
+                .map(|seen| seen[3] - seen[0]),
             true_eqd: Some(self.population.true_eqd()),
             ..Row::default()
         }
@@ -230,7 +230,7 @@ impl Replication<'_, '_> {
     }
 
     fn rank(&mut self, risk: &RiskFit) -> Result<Ranked> {
-        let trial_benefit = quarters(&risk.u, &self.trial.y, &self.trial.z)?.observed;
+        let trial_benefit = observed_by_quarter(&risk.u, &self.trial.y, &self.trial.z)?;
         self.scorer.rank(
             risk.linear
                 .as_ref()
