@@ -55,11 +55,21 @@ pub fn polynomial<S: Simd>(x: Lanes<S>, coefficients: &[f64]) -> Lanes<S> {
 /// Adding this to a small float leaves its nearest integer in the low bits of the mantissa.
 const ROUNDER: f64 = 6_755_399_441_055_744.0;
 
+/// `x`, kept within ±700, as `k ln(2) + rest`: the rest, and `k` placed as a float's exponent.
+#[inline(always)]
+fn reduce<S: Simd>(x: Lanes<S>) -> (Lanes<S>, u64x8<S>) {
+    const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
+    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
+    let x = x.max(-700.0).min(700.0);
+    let shifted = x.mul_add(LOG2_E, ROUNDER);
+    let doublings = shifted - ROUNDER;
+    let rest = doublings.mul_add(-LN_2_LOW, doublings.mul_add(-LN_2_HIGH, x));
+    (rest, shifted.bitcast::<u64x8<S>>() << 52)
+}
+
 /// `e^x` to about 3e-16. The argument is kept within ±700, so the result is never 0 or infinite.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    const LN_2_HIGH: f64 = 0.693_147_180_369_123_8;
-    const LN_2_LOW: f64 = 1.908_214_929_270_587_7e-10;
     // Interpolates e^r at the Chebyshev points of |r| <= ln(2) / 2.
     const SERIES: [f64; 12] = [
         2.5110049204818658e-08,
@@ -75,11 +85,7 @@ pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
         1.0,
         1.0,
     ];
-    let x = x.max(-700.0).min(700.0);
-    let shifted = x.mul_add(LOG2_E, ROUNDER);
-    let doublings = shifted - ROUNDER;
-    let rest = doublings.mul_add(-LN_2_LOW, doublings.mul_add(-LN_2_HIGH, x));
-    let exponent = shifted.bitcast::<u64x8<S>>() << 52;
+    let (rest, exponent) = reduce(x);
     (polynomial(rest, &SERIES).bitcast::<u64x8<S>>() + exponent).bitcast()
 }
 
@@ -106,9 +112,16 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     doublings.mul_add(LN_2, s * polynomial(s * s, &SERIES))
 }
 
+/// `1 / (1 + e^-x)` to about 4e-16. A Padé quotient stands for the exponential and shares the one
+/// division, which halves the chain of dependent operations.
 #[inline(always)]
 pub fn expit<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    Lanes::splat(x.simd, 1.0) / (exp(-x) + 1.0)
+    let (rest, exponent) = reduce(-x);
+    let square = rest * rest;
+    let even = polynomial(square, &[1.0 / 665_280.0, 1.0 / 792.0, 5.0 / 44.0, 1.0]);
+    let odd = polynomial(square, &[1.0 / 15_840.0, 1.0 / 66.0, 0.5]);
+    let (above, below) = (odd.mul_add(rest, even), odd.mul_add(-rest, even));
+    below / (below + (above.bitcast::<u64x8<S>>() + exponent).bitcast::<Lanes<S>>())
 }
 
 /// `expit(a) - expit(b)` with one division; exactly 0 where `a` equals `b`.
@@ -138,11 +151,11 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
-    fn on_each_level(x: f64) -> [[f64; 3]; 2] {
+    fn on_each_level(x: f64) -> [[f64; 4]; 2] {
         [Level::new(), Level::baseline()].map(|level| {
             fearless_simd::dispatch!(level, simd => {
                 let x = Lanes::splat(simd, x);
-                [exp(x)[0], ln(x.abs())[0], expit_difference(x, x * 0.5)[0]]
+                [exp(x)[0], ln(x.abs())[0], expit_difference(x, x * 0.5)[0], expit(x)[0]]
             })
         })
     }
@@ -153,8 +166,9 @@ mod tests {
         #[test]
         fn kernels_match_the_standard_library(x in prop_oneof![-700.0..700.0f64, -2.0..2.0f64]) {
             let scalar_expit = |v: f64| 1.0 / (1.0 + (-v).exp());
-            for [power, log, difference] in on_each_level(x) {
+            for [power, log, difference, risk] in on_each_level(x) {
                 prop_assert!((power / x.exp() - 1.0).abs() < 5e-16);
+                prop_assert!((risk / scalar_expit(x) - 1.0).abs() < 9e-16);
                 prop_assert!((log / x.abs().ln() - 1.0).abs() < 7e-16);
                 prop_assert!((difference - scalar_expit(x) + scalar_expit(x / 2.0)).abs() < 5e-16);
             }
