@@ -1,0 +1,105 @@
+"""A report's folder, which replaces only files that htekit wrote, all together or not at all."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import tempfile
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import polars as pl
+
+from htekit._files import PathLike
+from htekit.data import write_csv
+from htekit.errors import InputError
+
+_RECORD = ".htekit-output.json"
+_VERSION = 1
+
+
+def check_folder(path: PathLike, *, kind: str, names: Iterable[str] = ("report.html",)) -> None:
+    """Refuse, before any work, a folder in which `write_folder` would refuse these files."""
+    _replaceable(Path(path), kind, names)
+
+
+def write_folder(
+    path: PathLike, files: Mapping[str, bytes | str | pl.DataFrame], *, kind: str
+) -> None:
+    """Write `files` by their relative paths, with frames as CSV.
+
+    The files of an earlier output of this `kind` go, unless they have been edited. Others stay.
+    """
+    folder = Path(path)
+    earlier = _replaceable(folder, kind, files)
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".htekit-", dir=folder) as scratch:
+        new, old = Path(scratch, "new"), Path(scratch, "old")
+        for name, content in files.items():
+            _write(new / name, content)
+        checksums = {name: _checksum(new / name) for name in files}
+        _write(new / _RECORD, json.dumps({"version": _VERSION, "kind": kind, "files": checksums}))
+        moves = [(folder / name, old / name) for name in earlier]
+        _move_all(moves + [(new / name, folder / name) for name in (_RECORD, *files)])
+
+
+def _replaceable(folder: Path, kind: str, names: Iterable[str]) -> list[str]:
+    """The earlier output's files that are still as they were written."""
+    own = [
+        name
+        for name, checksum in _recorded(folder, kind).items()
+        if (folder / name).is_file()
+        and (folder / name).resolve().is_relative_to(folder.resolve())
+        and _checksum(folder / name) == checksum
+    ]
+    for name in names:
+        for parent in (folder / name).parents:
+            if parent.is_file():
+                raise InputError(f"{parent} is a file, not a folder. Choose another folder.")
+        if name not in own and (folder / name).exists():
+            raise InputError(
+                f"{folder / name} exists, and htekit did not write it as it is now. Choose "
+                "another folder, or move that file."
+            )
+    return [*own, _RECORD] if (folder / _RECORD).is_file() else own
+
+
+def _recorded(folder: Path, kind: str) -> dict[str, str]:
+    if not (folder / _RECORD).is_file():
+        return {}
+    try:
+        record = json.loads((folder / _RECORD).read_bytes())
+        version, found, files = record["version"], record["kind"], dict(record["files"])
+    except (ValueError, KeyError, TypeError):
+        raise InputError(f"{folder / _RECORD} is damaged. Choose another folder.") from None
+    if version != _VERSION:
+        raise InputError(
+            f"{folder} has format {version}, and this htekit writes {_VERSION}. "
+            "Choose another folder."
+        )
+    if found != kind:
+        raise InputError(f"{folder} holds htekit's {found}, not its {kind}. Choose another folder.")
+    return files
+
+
+def _write(path: Path, content: bytes | str | pl.DataFrame) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if isinstance(content, pl.DataFrame):
+        write_csv(content, path)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
+    with ExitStack() as undo:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()

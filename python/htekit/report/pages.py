@@ -1,0 +1,37 @@
+"""Pages from templates. Whatever a template is given stays text."""
+
+from __future__ import annotations
+
+import base64
+import functools
+from typing import Any
+
+import jinja2
+
+from htekit._core import VERSION
+from htekit.report.drawing import Figure
+
+
+def render(template: str, /, **context: Any) -> str:
+    """Fill a template, named by its path in the package `htekit.report`."""
+    return _environment().get_template(template).render(context)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("htekit.report", ""),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals["version"] = VERSION
+    environment.filters["data_url"] = _data_url
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def _data_url(figure: Figure) -> str:
+    """As an image, a figure keeps its clip paths' ids apart from those of the others."""
+    return f"data:image/svg+xml;base64,{base64.b64encode(figure.svg.encode()).decode()}"
