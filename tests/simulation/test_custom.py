@@ -163,7 +163,7 @@ class Learner:
 
 def make(captured):
     def method(trial, *, folds=5):
-        import own_helpers
+        from own_package import helpers
         with LOCK:
             used = WEIGHTS, NAMES, PATTERN, TEMPLATE, helper(), cached(), Learner(), captured
         return lambda x: x * DEPTH + 15
@@ -175,12 +175,14 @@ method = make([16])
 
 @pytest.fixture
 def fingerprint_of(tmp_path, monkeypatch):
+    (tmp_path / "own_package").mkdir()
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
     def of(source, helpers="def shrink(): return 17"):
-        (tmp_path / "own_helpers.py").write_text(helpers, encoding="utf-8")
-        sys.modules.pop("own_helpers", None)
+        (tmp_path / "own_package" / "helpers.py").write_text(helpers, encoding="utf-8")
+        for module in ("own_package", "own_package.helpers"):
+            sys.modules.pop(module, None)
         namespace = {"__name__": "__main__"}
         exec(source, namespace)
         return fingerprint(namespace["method"])

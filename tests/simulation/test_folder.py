@@ -1,3 +1,4 @@
+import datetime
 import errno
 import json
 import shutil
@@ -66,6 +67,12 @@ def test_a_shorter_command_loses_nothing(tmp_path):
     expected = pl.concat([newcomer, moved]).sort("scenario", maintain_order=True)
     assert published(tmp_path).equals(expected)
     assert open_run(tmp_path).scenarios.filter(scenario=362)["shape"].item() == "constant"
+
+
+def test_a_label_may_change_its_type(tmp_path):
+    run(small(217).with_columns(batch=True), tmp_path, 1)
+    run(small(361).with_columns(batch=datetime.date(2020, 1, 2)), tmp_path, 1)
+    assert open_run(tmp_path).scenarios["batch"].to_list() == ["2020-01-02", "true"]
 
 
 @pytest.mark.parametrize(

@@ -117,6 +117,21 @@ def test_a_pool_of_processes():
             simulate(small(), methods=[lambda trial: None], executor=executor)
 
 
+def with_polars(trial):
+    return trial.frame()
+
+
+@posix_only
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_processes_keep_away_from_polars():
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor:
+        results = simulate(
+            small(217), replications=1, methods=[with_polars, "linear"], executor=executor
+        )
+    assert results["status"].to_list() == ["failed", "ok"]
+    assert "spawn" in results["reason"][0]
+
+
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     with (

@@ -38,36 +38,26 @@ def run(
 ) -> None:
     """Compare methods on simulated trials.
 
-    Parameters
-    ----------
-    study
-        A study file in TOML, or a preset: base-case or rekkas2023 (4 or all 724 scenarios of
-        Rekkas et al.); vanklaveren-base-case or vanklaveren2019 (2 or all 72 of van Klaveren
-        et al.); control-arm (risk models fitted on the control arm alone).
-    where
-        Run only the scenarios where this holds, such as "n = 4250 AND auc = 0.75".
-    scenarios
-        Run only the scenarios with these ids.
-    replications
-        Trials for each scenario. By default the study's number, or 500.
-    methods
-        Names, such as constant linear rcs3 lasso. By default the study's.
-    population
-        What predictions are scored on: expected (the default) has almost no noise, and sampled is
-        the papers' slower way.
-    seed
-        Fixes every random draw. By default the study's, or 0.
-    threads
-        By default all cores.
-    scheduler
-        Run on the Dask cluster at this address, such as tcp://HOST:8786.
-    out
-        Save to this folder as the work goes. The same command resumes it.
-    report
-        Write report.html into that folder at the end.
-    table
-        Print a row for each method of each scenario (detail), for each scenario (scenarios), or
-        for each value of a label (overview). By default it depends on the number of scenarios.
+    The presets:
+      base-case              the 4 base-case truths of Rekkas et al.
+      rekkas2023             all 724 of their scenarios
+      vanklaveren-base-case  the 2 base cases of van Klaveren et al.
+      vanklaveren2019        all 72 of their scenarios
+      control-arm            risk models fitted on the control arm alone
+
+    Args:
+        study: A preset, or a study file in TOML.
+        where: Run only the scenarios where this holds, such as "n = 4250 AND auc = 0.75".
+        scenarios: Run only the scenarios with these ids.
+        replications: Trials for each scenario; by default the study's number, or 500.
+        methods: Names, such as constant linear rcs3 lasso; by default the study's.
+        population: Scoring on expected, the default, has almost no noise; the papers used sampled.
+        seed: Fixes every random draw; by default the study's, or 0.
+        threads: By default one for each core.
+        scheduler: Run on the Dask cluster at this address, such as tcp://HOST:8786.
+        out: Save to this folder as the work goes. The same command resumes it.
+        report: Write report.html into that folder at the end.
+        table: A table for each scenario, a row for each, or a row for each value of a label.
     """
     from htekit.cli._simulate_studies import find_study
     from htekit.cli._simulate_tables import print_run

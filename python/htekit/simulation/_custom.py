@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import inspect
+import os
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from htekit import _core
 from htekit._arrays import Floats, vector
@@ -17,10 +19,8 @@ from htekit.errors import InputError
 from htekit.scenarios import Scenario
 from htekit.simulation._columns import Columns, failed_row
 
-if TYPE_CHECKING:
-    import polars as pl
-
 _LONGEST_REASON = 500
+_IMPORTING_PROCESS = os.getpid()
 # A function that refits one shared model would otherwise score another trial's fit.
 _ONE_AT_A_TIME = threading.Lock()
 
@@ -40,8 +40,11 @@ class SimulatedTrial:
 
     def frame(self) -> pl.DataFrame:
         """The covariates, `z` and `y`, as `load_trial` takes them."""
-        import polars as pl
-
+        if os.getpid() != _IMPORTING_PROCESS:
+            raise InputError(
+                "Polars hangs in a forked process; make the executor with "
+                'mp_context=multiprocessing.get_context("spawn").'
+            )
         return pl.DataFrame(dict(zip(self.names, self.x.T, strict=True), z=self.z, y=self.y))
 
 

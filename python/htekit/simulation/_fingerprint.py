@@ -10,7 +10,6 @@ from __future__ import annotations
 import copyreg
 import dis
 import hashlib
-import importlib
 import site
 import sys
 import sysconfig
@@ -21,6 +20,9 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+
+from htekit.errors import InputError
+from htekit.simulation._custom import Custom
 
 _LIBRARY_FOLDERS = (
     sysconfig.get_path("stdlib"),
@@ -36,6 +38,19 @@ _BOOKKEEPING = frozenset(
         *("firstlineno", "loader", "module", "path", "slotnames", "spec", "warningregistry"),
     )
 )
+
+
+def definition(method: Custom) -> dict[str, str]:
+    """What a run's folder knows a method by."""
+    if method.version is not None:
+        return {"version": method.version}
+    try:
+        return {"function": fingerprint(method.function)}
+    except RecursionError:
+        raise InputError(
+            f"The method {method.label!r} refers to objects too deeply nested to tell later "
+            'whether it has changed; give it a version: Custom(label, function, version="1").'
+        ) from None
 
 
 def fingerprint(function: object) -> str:
@@ -90,16 +105,18 @@ def _function_parts(function: FunctionType) -> Iterator[object]:
     for cell in function.__closure__ or ():
         with suppress(ValueError):  # The cell of a name that has no value yet.
             yield cell.cell_contents
-    if _in_library(function.__code__.co_filename):
-        yield from (_release(function.__module__ or ""), function.__qualname__)
-        return
     yield function.__code__
-    for instruction in _instructions(function.__code__):
-        if instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            yield function.__globals__.get(instruction.argval)
-        elif instruction.opname == "IMPORT_NAME":
-            with suppress(ImportError, ValueError):
-                yield importlib.import_module(instruction.argval)
+    if _in_library(function.__code__.co_filename):
+        yield _release(function.__module__ or "")
+        return
+    steps = [step for step in _instructions(function.__code__) if step.opname != "EXTENDED_ARG"]
+    for position, step in enumerate(steps):
+        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield function.__globals__.get(step.argval)
+        elif step.opname == "IMPORT_NAME":
+            level, names = (earlier.argval for earlier in steps[position - 2 : position])
+            with suppress(ImportError):
+                yield __import__(step.argval, function.__globals__, None, names, level)
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -142,8 +159,9 @@ def _in_library(file: str) -> bool:
 def _is_installed(module: ModuleType | None) -> bool:
     if module is None or module.__name__ == "__main__":
         return False
-    file = getattr(module, "__file__", None)
-    return file is None or _in_library(file)
+    file = vars(module).get("__file__")
+    # A package without __init__.py has only its folders, and a built-in module has neither.
+    return all(map(_in_library, [file] if file else vars(module).get("__path__", ())))
 
 
 def _release(module: str) -> str:

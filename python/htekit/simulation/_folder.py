@@ -22,6 +22,7 @@ from htekit._files import replacing
 from htekit.data import write_csv
 from htekit.errors import InputError
 from htekit.scenarios import Scenario, checked, truth
+from htekit.scenarios._frame import label_names
 from htekit.simulation._results import KEY
 from htekit.simulation._run import (
     FORMAT,
@@ -265,4 +266,14 @@ def _merged(earlier: pl.DataFrame | None, listed: pl.DataFrame) -> pl.DataFrame:
     taken = pl.col("scenario").is_in(listed["scenario"].to_list())
     highest = max(*listed["scenario"], *kept["scenario"])
     free_id = pl.when(taken).then(highest + taken.cum_sum().cast(pl.Int64)).otherwise("scenario")
-    return pl.concat([listed, kept.with_columns(scenario=free_id)], how="diagonal_relaxed")
+    retyped: Mapping[Any, type[pl.String]] = {
+        name: pl.String
+        for name, kind in listed.schema.items()
+        if name in label_names(kept) and not _compatible(kind, kept.schema[name])
+    }
+    parts = [listed.cast(retyped), kept.with_columns(scenario=free_id).cast(retyped)]
+    return pl.concat(parts, how="diagonal_relaxed")
+
+
+def _compatible(one: pl.DataType, other: pl.DataType) -> bool:
+    return one == other or (one.is_numeric() and other.is_numeric())

@@ -23,7 +23,7 @@ from htekit.scenarios import Scenario, checked, resampled_matrix
 from htekit.simulation._batch import Job
 from htekit.simulation._custom import Custom, covariate_names
 from htekit.simulation._executors import Pool, open_pool, run_schedule
-from htekit.simulation._fingerprint import fingerprint
+from htekit.simulation._fingerprint import definition
 from htekit.simulation._folder import writing
 from htekit.simulation._progress import showing_progress
 from htekit.simulation._results import KEY, ROW_BYTES, as_results
@@ -136,11 +136,7 @@ class _Sweep:
         """As a run's folder keeps them."""
         definitions = json.loads(json.dumps(self.job.specs))
         for custom in self.job.customs:
-            definitions[custom.label] = (
-                {"function": fingerprint(custom.function)}
-                if custom.version is None
-                else {"version": custom.version}
-            )
+            definitions[custom.label] = definition(custom)
         return {
             "numerics_version": self.job.numerics_version,
             "seed": self.job.seed,
