@@ -29,6 +29,11 @@ class Resampler:
         """Each method's tally and band at `u`; and of the method `kept[0]`, the first `kept[1]`
         predictors."""
 
+    def cross_validate(
+        self, specs: Sequence[Mapping[str, Any]], protocol: Mapping[str, Any]
+    ) -> list[dict[str, Any]]:
+        """Each method's `tally`, `metrics` and `decisions`."""
+
 def compare_arms(
     control: tuple[int, int], treated: tuple[int, int], critical: float
 ) -> list[_Limits]:
@@ -36,4 +41,7 @@ def compare_arms(
 
 def interval_difference(first: tuple[float, ...], second: tuple[float, ...]) -> _Limits: ...
 def chi_square_p(statistic: float, degrees: float) -> float | None: ...
+def c_statistic(risk: Floats, y: Floats) -> tuple[float, float] | None:
+    """With its standard error."""
+
 def strata_cuts(u: Floats, y: Floats, z: Floats, count: int) -> Floats: ...

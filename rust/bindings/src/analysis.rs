@@ -71,12 +71,27 @@ impl PyResampler {
         })?;
         Ok((pythonize(py, &bands)?, pythonize(py, &predictors)?))
     }
+
+    fn cross_validate<'py>(
+        &self,
+        py: Python<'py>,
+        specs: &Data<'py>,
+        protocol: &Data<'py>,
+    ) -> PyResult<Data<'py>> {
+        let methods: Vec<_> = parse("A method", specs)?;
+        let protocol = parse("The protocol", protocol)?;
+        let results = interruptible(py, self.threads, |workers| {
+            self.resampler.cross_validate(&methods, &protocol, workers)
+        })?;
+        Ok(pythonize(py, &results)?)
+    }
 }
 
 #[pymodule]
 pub mod analysis {
     use htekit_core::methods::risk_based::strata::Strata;
     use htekit_core::metrics::proportions::{self, Count, Interval};
+    use htekit_core::metrics::scores;
     use htekit_core::numeric::quantile::Distribution;
     use numpy::{IntoPyArray, PyReadonlyArray1};
     use pyo3::prelude::*;
@@ -117,6 +132,18 @@ pub mod analysis {
     #[pyfunction]
     fn chi_square_p(statistic: f64, degrees: f64) -> Option<f64> {
         proportions::chi_square_p(statistic, degrees)
+    }
+
+    #[pyfunction]
+    fn c_statistic(
+        py: Python<'_>,
+        risk: PyReadonlyArray1<'_, f64>,
+        y: PyReadonlyArray1<'_, f64>,
+    ) -> PyResult<Option<(f64, f64)>> {
+        let (risk, y) = (risk.as_slice()?, y.as_slice()?);
+        brief(py, || {
+            Ok(scores::c_statistic(risk, y).map(|c| (c.value, c.se)))
+        })
     }
 
     #[pyfunction]

@@ -2,6 +2,7 @@
 
 use rand::RngExt;
 
+use super::attenuation::Stretch;
 use super::{Resampler, Tally, attempt};
 use crate::Result;
 use crate::methods::{Fitter, Method, Predictor};
@@ -41,14 +42,15 @@ impl Resamples {
 }
 
 impl Resampler {
-    /// Fits each method to the same `count` resamples, drawn within each arm.
+    /// Fits each method to the same `count` resamples, drawn within each arm. The curves
+    /// come back widened for the noise in their risk model.
     pub fn bootstrap(
         &self,
         methods: &[Method],
         count: usize,
         workers: &Workers,
     ) -> Result<Vec<Resamples>> {
-        let (_, start) = self.first_stages(methods, workers)?;
+        let (risks, start) = self.first_stages(methods, workers)?;
         let serial = workers.serial();
         let attempts = workers.map(0..count as u64, |index| {
             let mut stream = stream(self.seed, "bootstrap", 0, index);
@@ -64,6 +66,14 @@ impl Resampler {
         for resample in attempts {
             for (result, attempt) in results.iter_mut().zip(resample) {
                 result.predictors.extend(result.tally.record(attempt));
+            }
+        }
+        for (result, risk) in results.iter_mut().zip(risks) {
+            if let Some(stretch) = risk.as_deref().and_then(Stretch::of) {
+                result
+                    .predictors
+                    .iter_mut()
+                    .for_each(|predictor| stretch.apply(predictor));
             }
         }
         Ok(results)

@@ -3,14 +3,18 @@
 //! Rows are put in a canonical order first, and each resample or repeat has a random stream of its
 //! own, so results depend on neither the order of the rows nor the threads.
 
+mod attenuation;
 mod bootstrap;
+mod fold_scores;
 mod out_of_fold;
+mod validation;
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
 pub use bootstrap::Resamples;
+pub use validation::{Mean, Protocol, Validation};
 
 use crate::glm::logistic::Status;
 use crate::methods::{Fitter, Method, RiskFit, RiskModel, WarmStart};
@@ -90,19 +94,18 @@ impl Resampler {
         Fitter::new(&self.trial, None, self.seed, workers).risk(model)
     }
 
-    /// The risk models that these methods have on all the patients, and a start from them.
+    /// Each method's risk model on all the patients, if it has one, and a start from them.
     fn first_stages(
         &self,
         methods: &[Method],
         workers: &Workers,
-    ) -> Result<(Vec<Arc<RiskFit>>, WarmStart)> {
+    ) -> Result<(Vec<Option<Arc<RiskFit>>>, WarmStart)> {
         let mut full = Fitter::new(&self.trial, None, self.seed, workers);
-        let mut risks = Vec::new();
-        for method in methods {
-            if let Method::RiskBased { risk_model, .. } = method {
-                risks.push(full.risk(*risk_model)?);
-            }
-        }
+        let risk = |method: &Method| match method {
+            Method::RiskBased { risk_model, .. } => full.risk(*risk_model).map(Some),
+            Method::Effect(_) => Ok(None),
+        };
+        let risks = methods.iter().map(risk).collect::<Result<_>>()?;
         Ok((risks, full.warm_start()))
     }
 
