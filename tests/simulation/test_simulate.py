@@ -1,7 +1,7 @@
 import _thread
 import threading
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -122,6 +122,25 @@ def test_few_large_populations_are_under_way():
     schedule = _schedule.Schedule(sweep.job, [(s, [range(500)]) for s in sweep.scenarios])
     most = max(len(schedule._open) for _ in _drain(schedule, 32, lambda _: 1.0))
     assert 2 <= most <= 8
+
+
+def test_a_batch_is_sent_again_when_its_workers_die():
+    def rows_after(deaths):
+        def submit(batch):
+            future = Future()
+            if next(deaths, False):
+                future.set_exception(EOFError())
+            else:
+                future.set_result(_batch.run_batch(batch))
+            return future
+
+        pool = _executors.Pool(submit, lambda: 1, 1.0, lost_worker=(EOFError,))
+        schedule = _schedule.Schedule(SWEEP.job, [(SWEEP.scenarios[0], [range(1)])])
+        return sum(len(rows) for parts in _executors.run_schedule(schedule, pool) for rows in parts)
+
+    assert rows_after(iter([True] * 3)) == 7
+    with pytest.raises(ChildProcessError, match="keep dying on scenario 217"):
+        rows_after(iter([True] * 99))
 
 
 def test_ctrl_c_stops_the_threads(computed):

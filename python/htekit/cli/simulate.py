@@ -38,15 +38,13 @@ def run(
 ) -> None:
     """Compare methods on simulated trials.
 
-    The presets:
-      base-case              the 4 base-case truths of Rekkas et al.
-      rekkas2023             all 724 of their scenarios
-      vanklaveren-base-case  the 2 base cases of van Klaveren et al.
-      vanklaveren2019        all 72 of their scenarios
-      control-arm            risk models fitted on the control arm alone
-
     Args:
-        study: A preset, or a study file in TOML.
+        study: A study file in TOML, or a preset:
+            base-case: 4 scenarios of Rekkas et al.
+            rekkas2023: all 724 of theirs
+            vanklaveren-base-case: 2 scenarios of van Klaveren et al.
+            vanklaveren2019: all 72 of theirs
+            control-arm: risk models fitted on the control arm alone
         where: Run only the scenarios where this holds, such as "n = 4250 AND auc = 0.75".
         scenarios: Run only the scenarios with these ids.
         replications: Trials for each scenario; by default the study's number, or 500.

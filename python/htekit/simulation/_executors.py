@@ -117,10 +117,18 @@ def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame]
                 batch = running.pop(future)
                 try:
                     outcome = future.result()
-                except pool.lost_worker:
+                except futures.CancelledError:
+                    raise ConnectionError(
+                        "The executor cancelled its work; its scheduler may have gone. Start it "
+                        "again and repeat the run, which resumes if it has a folder."
+                    ) from None
+                except pool.lost_worker as error:
                     resubmissions[batch] += 1
                     if resubmissions[batch] > _RESUBMISSIONS:
-                        raise
+                        raise ChildProcessError(
+                            f"Workers keep dying on scenario {batch.tasks[0].scenario.id}; give "
+                            "them more memory, or look in their logs."
+                        ) from error
                     running[pool.submit(batch)] = batch
                 else:
                     schedule.finish(batch, outcome.seconds)
