@@ -49,7 +49,9 @@ impl Count {
 
     /// This arm's part of Pearson's chi-square, had its risk been `risk`.
     fn misfit(self, risk: f64) -> f64 {
-        let variance = (risk * (1.0 - risk)).max(f64::EPSILON * f64::EPSILON);
+        // Where all had the event, the risk is 1 but for rounding, which must not count as misfit.
+        let risk = risk.min(1.0);
+        let variance = (risk * (1.0 - risk)).max(1e-20);
         self.patients * (self.rate() - risk).powi(2) / variance
     }
 }

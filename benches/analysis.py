@@ -1,0 +1,84 @@
+"""The speed of `htekit analyze`: a resample against R's rms, whole commands, and peak memory.
+
+python benches/analysis.py [--million]
+"""
+
+import harness  # noqa: I001
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+import htekit
+from htekit import _core
+from htekit.models import native_trial
+
+GUSTO = {"outcome": "day30", "treatment": "tx", "control": "SK", "treated": "tPA"}
+GUSTO_COVARIATES = [
+    *("age", "Killip", "least(sysbp, 120)", "pulse", "greatest(pulse - 50, 0)", "pmi", "miloc")
+]
+EXAMPLE = {"outcome": "death", "treatment": "arm", "control": "placebo"}
+EXAMPLE_COVARIATES = [
+    *("age", "sex", "systolic_bp", "heart_rate", "killip_class", "diabetes", "smoking"),
+    "creatinine",
+]
+
+
+def resamples(gusto):
+    trial = native_trial(htekit.load_trial(gusto, covariates=GUSTO_COVARIATES, **GUSTO))
+    specs = [htekit.methods.resolve(name).spec() for name in ("constant", "linear", "rcs3")]
+
+    def job(count, threads):
+        resampler = _core.analysis.Resampler(trial, 0, threads)
+        return lambda: resampler.bootstrap(specs, count, [-2.0], 0.95, (0, 0))
+
+    harness.print_header()
+    ours, theirs = harness.seconds(job(200, 1)) / 200, float(harness.run_r("analysis.R", gusto))
+    harness.print_ratio("A GUSTO-I resample, one core", ours, "R, rms", theirs, 150)
+    print("\n| job | time | peak memory | target |\n|---|--:|--:|---|")
+    paper, start = job(10_000, 2), time.perf_counter()
+    paper()
+    print(f"| 10,000 resamples, two cores | {time.perf_counter() - start:.1f} s | | 20 s |")
+
+
+def command(name, file, options, covariates, target):
+    """From the file to the report, in a process of its own."""
+    arguments = [word for option, value in options.items() for word in (f"--{option}", value)]
+    with tempfile.TemporaryDirectory() as folder:
+        arguments += ["--out", Path(folder, "report"), "--covariates", *covariates]
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [sys.executable, "-m", "htekit", "analyze", file, *arguments],
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        while process.poll() is None:
+            peak = max(peak, process.memory_info().rss)
+            time.sleep(0.01)
+        elapsed = time.perf_counter() - start
+    if process.returncode:
+        sys.exit(f"htekit analyze failed on {name}.")
+    print(f"| `htekit analyze`, {name} | {elapsed:.1f} s | {peak / 1e9:.2f} GB | {target} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--million", action="store_true", help="also a million patients")
+    sizes = {600: "3 s"} | ({1_000_000: "2 GB"} if parser.parse_args().million else {})
+    gusto = harness.reference_dir() / "data" / "gusto.csv"
+    resamples(gusto)
+    command("GUSTO-I", gusto, GUSTO, GUSTO_COVARIATES, "10 s")
+    with tempfile.TemporaryDirectory() as folder:
+        for n, target in sizes.items():
+            file = Path(folder, f"{n}.csv")
+            htekit.example_trial(n=n).write_csv(file)
+            command(f"{n:,} patients", file, EXAMPLE, EXAMPLE_COVARIATES, target)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+"""Who benefits in a real trial: `analyze`, and its result."""
+
+from htekit.analysis._analyze import analyze
+from htekit.analysis._result import Analysis
+from htekit.analysis._settings import Settings
+
+__all__ = ["Analysis", "Settings", "analyze"]

@@ -1,0 +1,230 @@
+"""From a trial to its analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from htekit import _core
+from htekit._arguments import (
+    choice,
+    real_number,
+    require_memory,
+    seed_value,
+    thread_count,
+    whole_number,
+)
+from htekit._arrays import Floats
+from htekit.analysis import _curves, _effects, _risk
+from htekit.analysis._baseline import baseline_table
+from htekit.analysis._result import Analysis
+from htekit.analysis._settings import RISK_FOLDS, RISK_REPEATS, Settings, choose_methods
+from htekit.analysis._strata import Strata, expit
+from htekit.analysis._validation import Validation, cross_validate
+from htekit.data import Trial
+from htekit.errors import InputError
+from htekit.methods import Method, RiskBased
+from htekit.models import Model, fit, native_trial
+
+# Each thread holds a resample of its own; together they stay within this many bytes.
+_THREAD_MEMORY = 6e8
+
+
+def analyze(
+    trial: Trial,
+    *,
+    method: str | Method = "linear",
+    compare: str | Method | Iterable[str | Method] = (),
+    bootstrap: int = 2000,
+    level: float = 0.95,
+    strata: int = 4,
+    in_sample_strata: bool = False,
+    folds: int = 5,
+    repeats: int | None = None,
+    stage_two_only: bool = False,
+    surplus: str = "slice",
+    threshold: float | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Callable[[str], object] = lambda step: None,
+) -> Analysis:
+    """Find how the benefit of treatment varies with baseline risk, and how far to trust that.
+
+    Args:
+        trial: From `load_trial`.
+        method: The primary method, which `Analysis.model` and the summary use.
+        compare: Methods to set beside it, besides `constant`, `linear` and `rcs3`.
+        bootstrap: Resamples for the bands and each patient's interval; 0 for none.
+        level: Of every interval; the tests are at one minus this.
+        strata: How many strata of risk, of equal size.
+        in_sample_strata: Cut the strata as the papers do, on risk that was fitted to the same
+            patients. That exaggerates their differences in a small trial.
+        folds: Of the cross-validation.
+        repeats: Of the cross-validation; 0 for none. By default 20, and fewer beyond 100,000
+            patients.
+        stage_two_only: Keep the whole trial's risk model in every fold, as Rekkas et al. do.
+        surplus: How unequal arms are matched: "slice" uses every patient, and "drop" leaves the
+            surplus out at random.
+        threshold: The least benefit that is worth treating for, as a difference of risks. By
+            default net benefit is quoted near the trial's average benefit.
+        seed: Draws the resamples and the folds.
+        threads: At most this many; by default one for each core. Results do not depend on it.
+        progress: Called with the name of each long step as it begins.
+    """
+    native = native_trial(trial)
+    for name, flag in {
+        "in_sample_strata": in_sample_strata,
+        "stage_two_only": stage_two_only,
+    }.items():
+        if not isinstance(flag, bool):
+            raise InputError(f"{name} is {flag!r}; give True or False.")
+    if repeats is None:
+        repeats = int(np.clip(2_000_000 // trial.n, 2, 20))
+    if threshold is not None:
+        threshold = real_number("threshold", threshold, low=0, high=1)
+    settings = Settings(
+        methods=choose_methods(method, compare, stage_two_only=stage_two_only),
+        bootstrap=whole_number("bootstrap", bootstrap, low=0, high=100_000),
+        level=real_number("level", level, low=0.5, high=0.999),
+        strata=whole_number("strata", strata, low=2, high=10),
+        in_sample_strata=in_sample_strata,
+        folds=whole_number("folds", folds, low=2, high=20),
+        repeats=whole_number("repeats", repeats, low=0, high=1000),
+        stage_two_only=stage_two_only,
+        surplus=choice("surplus", surplus, ("slice", "drop")),
+        threshold=threshold,
+        seed=seed_value(seed),
+    )
+    settings.require_enough_resamples()
+    threads = _affordable_threads(trial, settings, thread_count(threads))
+    resampler = _core.analysis.Resampler(native, settings.seed, threads)
+    del native
+    progress("Fitting the methods")
+    models = {m.label: fit(trial, m, seed=settings.seed, threads=threads) for m in settings.methods}
+    return _run(trial, settings, resampler, models, progress)
+
+
+def _affordable_threads(trial: Trial, settings: Settings, threads: int) -> int:
+    columns = trial.x.shape[1] + 2
+    has_products = not all(isinstance(method, RiskBased) for method in settings.methods)
+    each = 8 * trial.n * (columns * (3 if has_products else 1) + 16)
+    threads = min(threads, max(2, int(_THREAD_MEMORY // each)))
+    kept = settings.bootstrap * len(settings.methods) * (16 * columns + 600)
+    require_memory(
+        f"Analysing {trial.n:,} patients with {settings.bootstrap:,} resamples",
+        (threads + 1) * each + kept,
+        remedy="Use fewer covariates, resamples or threads.",
+    )
+    return threads
+
+
+def _run(
+    trial: Trial,
+    settings: Settings,
+    resampler: _core.analysis.Resampler,
+    models: Mapping[str, Model],
+    progress: Callable[[str], object],
+) -> Analysis:
+    rows, critical = resampler.rows(), settings.critical
+    y, z = trial.y[rows], trial.z[rows]
+    _, linear, spline = (models[method.label] for method in settings.standard)
+    overall = _effects.overall_table(y, z, critical)
+    coefficients = _risk.coefficient_table(linear, critical)
+
+    in_sample = resampler.in_sample(settings.risk_model)
+    u, limitation = _out_of_fold(resampler, in_sample, y, z, settings)
+    # Where risk cannot be told apart, everyone has the control arm's, in one stratum.
+    pooled = np.full(trial.n, np.log(y[z == 0].sum() + 0.5) - np.log((1 - y[z == 0]).sum() + 0.5))
+    risk = pooled if u is None else u
+    ranking = in_sample if u is not None and settings.in_sample_strata else risk
+    strata = Strata.cut(ranking, y, z, settings.strata)
+    by_stratum = _effects.strata_table(strata, y, z, critical)
+
+    if settings.bootstrap:
+        progress(f"Refitting to {settings.bootstrap:,} resamples")
+    grid = np.empty(0) if u is None else _curves.risk_grid(expit(in_sample))
+    resampled = _curves.bootstrap(resampler, models, grid, settings)
+
+    validation = Validation()
+    if u is not None and settings.repeats:
+        progress("Cross-validating")
+        settings = replace(settings, folds=min(settings.folds, _smaller_arm(z)))
+        benefit = models[settings.primary.label].predict()["benefit"].to_numpy()
+        validation = cross_validate(resampler, settings, benefit, overall["risk_difference"][0])
+
+    fitted = coefficients.drop_nulls("estimate").height
+    has_treatment = settings.risk_model in (None, "adjusted")
+    columns = max(fitted - 1 - has_treatment, 0)
+    events = {name: values[rows] for name, values in trial.adverse_events.items()}
+    return Analysis(
+        intake=trial.intake,
+        settings=replace(settings, threshold=validation.threshold),
+        limitation=limitation,
+        model=resampled.model,
+        models=models,
+        overall=overall,
+        baseline=baseline_table(_covariates(trial), trial.z),
+        risk_model=_risk.performance_table(u, y, z, columns=columns, critical=critical),
+        coefficients=coefficients,
+        calibration=_risk.calibration_table(risk, y, z),
+        risk_distribution=_risk.distribution_table(risk, z),
+        strata=by_stratum,
+        adverse_events=_effects.adverse_table(events, strata, z, critical),
+        curves=resampled.curves,
+        fits=_fits_table(models, resampled.tallies),
+        heterogeneity=_effects.heterogeneity_table(
+            (None, None) if u is None else (linear.interaction_p, spline.interaction_p), by_stratum
+        ),
+        validation=validation.metrics,
+        net_benefit=validation.net_benefit,
+    )
+
+
+def _smaller_arm(z: Floats) -> int:
+    return int(min(z.sum(), len(z) - z.sum()))
+
+
+def _out_of_fold(
+    resampler: _core.analysis.Resampler, in_sample: Floats, y: Floats, z: Floats, settings: Settings
+) -> tuple[Floats | None, str | None]:
+    """The out-of-fold linear predictor, or the reason why there is none."""
+    if np.ptp(in_sample) < 1e-9:
+        return None, "Nothing that was given tells one patient's risk from another's."
+    if min(y.sum(), len(y) - y.sum(), z.sum(), len(z) - z.sum()) < 2:
+        return None, (
+            "To validate risk takes at least two patients in each arm, two with the event and two "
+            "without it."
+        )
+    try:
+        folds = min(RISK_FOLDS, len(in_sample))
+        return resampler.out_of_fold(settings.risk_model, folds, RISK_REPEATS), None
+    except InputError as error:
+        return None, f"The trial is too small to validate a risk model. {error}"
+
+
+def _covariates(trial: Trial) -> pl.DataFrame:
+    if trial.score is None:
+        return trial.baseline
+    score = pl.Series("published risk, %", 100 * expit(trial.score))
+    return pl.DataFrame([*(each for each in trial.baseline if each.name != score.name), score])
+
+
+def _fits_table(models: Mapping[str, Model], tallies: Mapping[str, Any]) -> pl.DataFrame:
+    counts = ("ok", "firth", "failed")
+    keys = (*counts, "reason")
+    rows = [
+        (label, model.status, model.aic, model.selected, model.penalty, *map(tally.get, keys))
+        for label, model in models.items()
+        for tally in [tallies.get(label, {})]
+    ]
+    schema = (
+        {"method": pl.String, "status": pl.String, "aic": pl.Float64}
+        | {"selected": pl.String, "penalty": pl.Float64}
+        | {f"resamples_{name}": pl.Int64 for name in counts}
+        | {"reason": pl.String}
+    )
+    return pl.DataFrame(rows, schema=schema, orient="row")

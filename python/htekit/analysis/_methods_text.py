@@ -1,0 +1,108 @@
+"""The paragraph that says what was done."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from htekit import _core
+from htekit.analysis._baseline import FLAG_RATE
+from htekit.analysis._settings import RISK_FOLDS, RISK_REPEATS
+from htekit.data._spelling import listing, tidy
+from htekit.report.analysis.numbers import counted
+
+if TYPE_CHECKING:
+    from htekit.analysis._result import Analysis
+
+_FITTED_TO = {
+    None: "both arms, with a term for treatment that was set to control for prediction",
+    "blinded": "both arms, without regard to treatment",
+    "control": "the control arm alone",
+}
+
+
+def sentences(analysis: Analysis) -> Iterator[str]:
+    settings, intake = analysis.settings, analysis.intake
+    yield (
+        f"We compared {intake.treated} with {intake.control} in {intake.analysed.total:,} patients "
+        f"with a known outcome ({tidy(intake.outcome)}). Benefit is the risk under control minus "
+        "the risk under treatment."
+    )
+    if intake.filled:
+        yield "Missing covariates were filled without regard to arm or outcome."
+    yield (
+        f"Intervals are {100 * settings.level:g}% intervals, not adjusted for multiplicity: "
+        "Newcombe's for risk differences, and score intervals for risk ratios and odds ratios."
+    )
+    if analysis.baseline.height:
+        yield (
+            "To catch covariates measured after randomisation, the arms were compared by rank-sum "
+            f"and chi-square tests, with Holm's adjustment at {FLAG_RATE:.0%}."
+        )
+    if not analysis.limitation:
+        yield from _risk(analysis)
+        yield from _benefit(analysis)
+    source = f"{intake.source_name} (SHA-256 {intake.checksum})"
+    yield (
+        f"The analysis used htekit {_core.VERSION} with seed {settings.seed}, on "
+        f"{source if intake.checksum else 'a data frame, which has no checksum'}."
+    )
+
+
+def _risk(analysis: Analysis) -> Iterator[str]:
+    settings, intake = analysis.settings, analysis.intake
+    strata = counted(analysis.strata.height, "stratum", "strata")
+    if analysis.is_published:
+        yield f"Baseline risk was a published score ({tidy(intake.settings['risk'])})."
+        yield f"Patients were divided into {strata} at quantiles of that risk."
+        return
+    knots = intake.settings["splines"]
+    terms = (
+        tidy(name) + (f" (a restricted cubic spline, {knots[name]} knots)" if name in knots else "")
+        for name in intake.settings["covariates"]
+    )
+    fitted_to = _FITTED_TO.get(settings.risk_model, _FITTED_TO[None])
+    yield (
+        f"Baseline risk came from a logistic regression on {listing(terms, limit=100)}, fitted to "
+        f"{fitted_to}. It was validated out of fold, with each patient's prediction averaged over "
+        f"{RISK_REPEATS} repeats of {min(RISK_FOLDS, intake.analysed.total)} folds."
+    )
+    kind = "in-sample" if settings.in_sample_strata else "out-of-fold"
+    yield f"Patients were divided into {strata} at quantiles of {kind} risk."
+
+
+def _benefit(analysis: Analysis) -> Iterator[str]:
+    settings = analysis.settings
+    others = [each.label for each in settings.methods if each not in settings.standard]
+    yield (
+        "Following Rekkas et al. (BMC Med Res Methodol 2023;23:74), benefit was modelled on the "
+        "logit of baseline risk with a constant odds ratio (constant), a linear interaction with "
+        "treatment (linear), and a restricted cubic spline with three knots in each arm (rcs3)"
+        f"{f'; we also fitted {listing(others)}' if others else ''}. The primary method was "
+        f"{settings.primary.label}. Variation in the odds ratio was tested by the likelihood ratio "
+        "of the linear interaction and, secondarily, of the spline."
+    )
+    if settings.bootstrap:
+        refitted = (
+            ""
+            if analysis.is_published
+            else ", with the risk model refitted in each and the trend of the odds ratio widened "
+            "for the noise in that model"
+        )
+        yield (
+            f"Bands are pointwise percentiles of {settings.bootstrap:,} bootstrap resamples of "
+            f"patients within arms{refitted}."
+        )
+    if analysis.validation.height:
+        stages = (
+            "with the whole trial's risk model kept in every fold"
+            if settings.stage_two_only
+            else "with every stage refitted"
+        )
+        surplus = "cut into equal slices" if settings.surplus == "slice" else "thinned at random"
+        yield (
+            f"Predictions of benefit were judged by {counted(settings.repeats, 'repeat')} of "
+            f"{settings.folds}-fold cross-validation {stages}, scored within each fold and "
+            f"averaged. For c-for-benefit, the arms were ranked by predicted benefit, {surplus} "
+            "and matched by rank; net benefit used doubly robust scores."
+        )

@@ -1,0 +1,109 @@
+"""The checked options of an analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import NormalDist
+
+from htekit.errors import InputError
+from htekit.methods import (
+    Backward,
+    Constant,
+    Interactions,
+    Linear,
+    Method,
+    Penalized,
+    RiskBased,
+    Spline,
+    resolve,
+    resolve_all,
+)
+
+MAX_METHODS = 12
+# Out-of-fold risk is the mean over so many repeats of so many folds.
+RISK_REPEATS, RISK_FOLDS = 5, 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The options of `analyze`, with every default filled in."""
+
+    methods: tuple[Method, ...]
+    """The primary method first."""
+    bootstrap: int
+    level: float
+    strata: int
+    in_sample_strata: bool
+    folds: int
+    repeats: int
+    stage_two_only: bool
+    surplus: str
+    threshold: float | None
+    seed: int
+
+    @property
+    def primary(self) -> Method:
+        return self.methods[0]
+
+    @property
+    def risk_model(self) -> str | None:
+        """That of the strata and the tests: the primary method's, or None for the default."""
+        return _risk_model(self.primary)
+
+    @property
+    def standard(self) -> tuple[Method, Method, Method]:
+        """`constant`, `linear` and `rcs3`, which every analysis has."""
+        return _standard(self.primary)
+
+    @property
+    def interval_method(self) -> Method:
+        """The method whose resamples give each patient's interval.
+
+        Percentiles of a shrunken or selected fit lean toward no effect and cover too little, so
+        those take the intervals of the full model, which they approach in a large trial.
+        """
+        return Interactions() if isinstance(self.primary, Backward | Penalized) else self.primary
+
+    @property
+    def critical(self) -> float:
+        """The normal quantile of the intervals."""
+        return NormalDist().inv_cdf((1 + self.level) / 2)
+
+    def require_enough_resamples(self) -> None:
+        """With too few, even the most extreme ones fall short of the level."""
+        least = round(2 / (1 - self.level)) - 1
+        if 0 < self.bootstrap < least:
+            raise InputError(
+                f"bootstrap is {self.bootstrap}, too few for {100 * self.level:g}% bands. Give at "
+                f"least {least}, or 0 for none."
+            )
+
+
+def choose_methods(
+    method: str | Method, compare: str | Method | Iterable[str | Method], *, stage_two_only: bool
+) -> tuple[Method, ...]:
+    """The primary method, the three standard ones and those asked for, each once."""
+    primary = resolve(method)
+    methods = tuple(dict.fromkeys([primary, *_standard(primary), *resolve_all(compare)]))
+    if len(methods) > MAX_METHODS:
+        raise InputError(
+            f"The analysis has {len(methods)} methods, and a report holds {MAX_METHODS}. "
+            "Give fewer in compare."
+        )
+    for each in methods:
+        if stage_two_only and not isinstance(each, RiskBased):
+            raise InputError(
+                f"stage_two_only lets the risk model see the held-out patients, which would be "
+                f"unfair to the effect model {each.label}. Leave out one or the other."
+            )
+    return methods
+
+
+def _risk_model(method: Method) -> str | None:
+    return method.risk_model if isinstance(method, RiskBased) else None
+
+
+def _standard(primary: Method) -> tuple[Method, Method, Method]:
+    model = _risk_model(primary)
+    return Constant(risk_model=model), Linear(risk_model=model), Spline(risk_model=model)

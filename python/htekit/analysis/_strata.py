@@ -1,0 +1,51 @@
+"""Patients in strata of baseline risk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from htekit import _core
+from htekit._arrays import Floats
+
+
+def expit(u: Floats) -> Floats:
+    """Logits as risks, without overflow."""
+    return np.exp(-np.logaddexp(0.0, -u))
+
+
+@dataclass(frozen=True)
+class Strata:
+    """Each stratum has both arms, and is closed on the right by its cut."""
+
+    risk: Floats
+    cuts: Floats
+    index: NDArray[np.intp]
+
+    @classmethod
+    def cut(cls, u: Floats, y: Floats, z: Floats, count: int) -> Strata:
+        """Up to `count` strata of about equal size."""
+        cuts = _core.analysis.strata_cuts(u, y, z, count)
+        return cls(expit(u), expit(cuts), np.searchsorted(cuts, u))
+
+    @property
+    def count(self) -> int:
+        return len(self.cuts) + 1
+
+    def members(self) -> Iterator[NDArray[np.bool_]]:
+        return (self.index == stratum for stratum in range(self.count))
+
+    def describe(self) -> pl.DataFrame:
+        """The outer bounds are 0 and 1, not the risks of two patients."""
+        return pl.DataFrame(
+            {
+                "stratum": range(1, self.count + 1),
+                "risk_from": np.append(0.0, self.cuts),
+                "risk_to": np.append(self.cuts, 1.0),
+                "mean_risk": [self.risk[members].mean() for members in self.members()],
+            }
+        )

@@ -1,0 +1,236 @@
+"""The results in plain words. Each claim rests on an interval or a test that the report shows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from htekit.data._spelling import listing, tidy
+from htekit.report.analysis import numbers as show
+
+if TYPE_CHECKING:
+    from htekit.analysis._result import Analysis
+
+RELATIVE_CLAIM = "There is evidence that the relative effect varies with baseline risk"
+
+# A calibration slope, or observed over predicted risk, beyond these is poor calibration.
+_SLOPES = (0.7, 1.4)
+_LEVELS = (0.75, 1.33)
+_FEW_EVENTS_PER_TERM = 10
+_MANY_FAILURES = 0.05
+
+
+def cautions(analysis: Analysis) -> Iterator[str]:
+    if analysis.limitation:
+        yield f"Only the overall effect is reported. {analysis.limitation}"
+    else:
+        yield from _risk_cautions(analysis)
+    flagged = analysis.baseline.filter("imbalanced")["covariate"].unique(maintain_order=True)
+    if len(flagged):
+        yield (
+            f"The arms differ beyond chance in {listing(map(tidy, flagged))}. That suggests a "
+            "covariate measured after randomisation, or a selection of patients that depended on "
+            "the arm; either biases the results by risk. Check before reading on."
+        )
+    yield from _fit_cautions(analysis)
+
+
+def findings(analysis: Analysis) -> Iterator[str]:
+    yield _overall(analysis)
+    if not analysis.limitation:
+        yield _spread(analysis)
+        yield _relative(analysis)
+        yield _absolute(analysis)
+        yield from _validation(analysis)
+    for row in analysis.adverse_events.filter(pl.col("stratum").is_null()).iter_rows(named=True):
+        yield _adverse(analysis, row)
+
+
+def _interval(analysis: Analysis, row: Mapping[str, Any], name: str, style: Any) -> str:
+    limits = show.limits(row, name, style)
+    return f"{100 * analysis.settings.level:g}% CI {limits}" if limits else "no interval"
+
+
+def _side(row: Mapping[str, Any], prefix: str = "") -> int:
+    """1 or -1 where the whole interval is above or below zero, else 0."""
+    return int(row[f"{prefix}lower"] > 0) - int(row[f"{prefix}upper"] < 0)
+
+
+def _discriminates(analysis: Analysis) -> bool:
+    c = analysis.measure("c_statistic")
+    return bool((c["estimate"] if c["lower"] is None else c["lower"]) > 0.5)
+
+
+def _risk_cautions(analysis: Analysis) -> Iterator[str]:
+    c, slope = analysis.measure("c_statistic"), analysis.measure("calibration_slope")
+    subject = "The published score" if analysis.is_published else "The risk model"
+    where = "in this trial" if analysis.is_published else "out of fold"
+    if not _discriminates(analysis):
+        yield (
+            f"{subject} does not validate: {where}, it cannot be shown to rank patients better "
+            f"than chance (c-statistic {show.fixed(c['estimate'])}, "
+            f"{_interval(analysis, c, 'estimate', show.fixed)}). The strata and curves below "
+            "should not be used to choose whom to treat."
+        )
+    elif slope["lower"] is not None and not _SLOPES[0] <= slope["estimate"] <= _SLOPES[1]:
+        yield (
+            f"{subject} does not validate in calibration: {where}, its risks are "
+            f"{'too extreme' if slope['estimate'] < 1 else 'not extreme enough'} (calibration "
+            f"slope {show.fixed(slope['estimate'])}, "
+            f"{_interval(analysis, slope, 'estimate', show.fixed)}; 1 is ideal). It does rank "
+            "patients, so rely on the observed results in strata, not on its predicted risks."
+        )
+    predicted, observed = (
+        analysis.measure(f"{kind}_control_risk")["estimate"] for kind in ("predicted", "observed")
+    )
+    controls = analysis.intake.analysed.control
+    noise = analysis.settings.critical * (predicted * (1 - predicted) / controls) ** 0.5
+    is_off = not _LEVELS[0] * predicted <= observed <= _LEVELS[1] * predicted
+    if analysis.is_published and is_off and abs(observed - predicted) > noise:
+        yield (
+            f"The published score is miscalibrated here: it predicts {show.percent(predicted)} in "
+            f"the control arm, where {show.percent(observed)} had the event. Benefit is "
+            "recalibrated to this trial, but baseline risk is shown as the score gives it."
+        )
+    if analysis.settings.risk_model == "control":
+        yield (
+            "The risk model was fitted to the control arm alone, which makes benefit seem to rise "
+            "with risk where it does not. The curves and the tests of relative effect are biased."
+        )
+    per_term = analysis.measure("events_per_term")["estimate"]
+    if per_term is not None and per_term < _FEW_EVENTS_PER_TERM:
+        yield (
+            f"The risk model has {show.fixed(per_term, 1)} events for each term, and fewer than "
+            f"{_FEW_EVENTS_PER_TERM} invite overfitting. Fewer covariates, or a published score, "
+            "would be safer."
+        )
+
+
+def _fit_cautions(analysis: Analysis) -> Iterator[str]:
+    firth = analysis.fits.filter(status="firth")["method"]
+    if len(firth) and not analysis.limitation:
+        yield (
+            f"Some group of patients had no events, or only events, so {listing(firth)} took "
+            "Firth's penalty. Their tests and AICs are approximate."
+        )
+    resamples = analysis.settings.bootstrap
+    for row in analysis.fits.drop_nulls("reason").iter_rows(named=True):
+        if row["resamples_failed"] > _MANY_FAILURES * resamples:
+            yield (
+                f"{row['resamples_failed']:,} of {resamples:,} resamples could not be fitted by "
+                f"{row['method']}, so the bootstrap intervals are unreliable. {row['reason']}"
+            )
+            break
+
+
+def _overall(analysis: Analysis) -> str:
+    row = analysis.overall.row(0, named=True)
+    verdict = {
+        1: "Overall, treatment lowered the risk of the event.",
+        -1: "Overall, treatment raised the risk of the event.",
+        0: "Overall, the trial does not show whether treatment lowers or raises the risk.",
+    }[_side(row, "risk_difference_")]
+    return (
+        f"{verdict} It occurred in {show.percent(row['risk_treated'])} of treated patients and "
+        f"{show.percent(row['risk_control'])} of controls: a benefit of "
+        f"{show.points(row['risk_difference'])} percentage points "
+        f"({_interval(analysis, row, 'risk_difference', show.points)}), and a risk ratio of "
+        f"{show.with_limits(row, 'risk_ratio', show.ratio)}."
+    )
+
+
+def _spread(analysis: Analysis) -> str:
+    c = analysis.measure("c_statistic")
+    where = "" if analysis.is_published else " out of fold"
+    risks = analysis.strata["mean_risk"]
+    if len(risks) == 1:
+        return f"The c-statistic of baseline risk{where} was {show.fixed(c['estimate'])}."
+    return (
+        f"Predicted baseline risk averaged {show.percent(risks[0])} in the lowest of "
+        f"{len(risks)} strata and {show.percent(risks[-1])} in the highest. Its c-statistic{where} "
+        f"was {show.with_limits(c, 'estimate', show.fixed)}."
+    )
+
+
+def _relative(analysis: Analysis) -> str:
+    p, spline = analysis.interaction_p, analysis.measure("spline_interaction_p")["estimate"]
+    if p is None:
+        return "Whether the relative effect varies with baseline risk could not be tested."
+    alpha = 1 - analysis.settings.level
+    test = f"test of interaction, {show.p_clause(p)}"
+    if p >= alpha:
+        text = (
+            f"The trial does not establish that the relative effect varies with baseline risk "
+            f"({test}). That does not show it to be constant: this test often misses real "
+            "variation."
+        )
+        if spline is not None and spline < alpha:
+            text += (
+                f" The secondary test, which allows a curve, gave {show.p_clause(spline)}; take "
+                "that as a question for another trial."
+            )
+        return text
+    if analysis.settings.risk_model == "control":
+        return f"The {test}, cannot be trusted with a risk model from the control arm."
+    linear = analysis.models[analysis.settings.standard[1].label].predictor["curve"]
+    falls = linear["treated"]["slopes"][0] < linear["control"]["slopes"][0]
+    text = (
+        f"{RELATIVE_CLAIM} ({test}): the odds ratio is more favourable to treatment at "
+        f"{'higher' if falls else 'lower'} risk."
+    )
+    if not _discriminates(analysis):
+        text += " Since baseline risk does not validate, it is unclear which patients that means."
+    return text
+
+
+def _absolute(analysis: Analysis) -> str:
+    extremes = analysis.measure("top_less_bottom")
+    if extremes["estimate"] is None:
+        return "Patients fell into a single stratum of risk, so none could be compared."
+    bottom, top = (analysis.strata.row(end, named=True) for end in (0, -1))
+    verdict = {
+        1: "The absolute benefit was larger at high risk than at low risk.",
+        -1: "The absolute benefit was smaller at high risk than at low risk.",
+        0: "The trial does not establish that the absolute benefit differs with risk.",
+    }[_side(extremes)]
+    return (
+        f"{verdict} It was {show.points(top['risk_difference'])} percentage points "
+        f"({_interval(analysis, top, 'risk_difference', show.points)}) in the highest stratum and "
+        f"{show.with_limits(bottom, 'risk_difference', show.points)} in the lowest, a difference "
+        f"of {show.with_limits(extremes, 'estimate', show.points)}."
+    )
+
+
+def _validation(analysis: Analysis) -> Iterator[str]:
+    label, threshold = analysis.settings.primary.label, analysis.settings.threshold
+    decisions = analysis.net_benefit.filter(method=label, threshold=threshold or 0.0)
+    if decisions.is_empty():
+        return
+    decision = decisions.row(0, named=True)
+    c = analysis.validation.filter(method=label)["c_for_benefit"].item()
+    scope = " of stage two alone, which is optimistic" if analysis.settings.stage_two_only else ""
+    yield (
+        f"In cross-validation{scope}, the primary method ({label}) had a c-for-benefit of "
+        f"{show.fixed(c, 3)}; chance gives 0.5. If treatment is worth giving for a benefit above "
+        f"{show.points(threshold)} percentage points, it selects "
+        f"{decision['share_treated']:.0%} of patients, for a net benefit of "
+        f"{show.points(decision['net_benefit'], 2)} events prevented per 100 patients, against "
+        f"{show.points(decision['treat_everyone'], 2)} for treating everyone and 0 for treating no "
+        "one. These figures have no intervals, and their differences may be chance."
+    )
+
+
+def _adverse(analysis: Analysis, row: Mapping[str, Any]) -> str:
+    name = f"The adverse event {tidy(row['adverse_event'])}"
+    if row["risk_difference"] is None:
+        return f"{name} was not recorded in both arms."
+    verdict = {1: "was rarer with treatment", -1: "was commoner with treatment"}.get(
+        _side(row, "risk_difference_"), "did not clearly differ between the arms"
+    )
+    return (
+        f"{name} {verdict}: {show.percent(row['risk_treated'])} of treated patients and "
+        f"{show.percent(row['risk_control'])} of controls had it (risk ratio "
+        f"{show.ratio(row['risk_ratio'])}, {_interval(analysis, row, 'risk_ratio', show.ratio)})."
+    )

@@ -1,0 +1,1 @@
+"""The report of an analysis: its numbers, tables, figures and page."""

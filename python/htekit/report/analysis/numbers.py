@@ -1,0 +1,93 @@
+"""Numbers as a journal prints them, for the report's sentences and tables alike."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+MINUS = "\N{MINUS SIGN}"
+INFINITY = "\N{INFINITY}"
+UNDEFINED = "\N{EN DASH}"
+
+
+def fixed(value: float | None, decimals: int = 2) -> str:
+    if value is None:
+        return UNDEFINED
+    text = f"{value:z,.{decimals}f}" if math.isfinite(value) else str(value)
+    return text.replace("inf", INFINITY).replace("-", MINUS)
+
+
+def significant(value: float | None, digits: int = 3) -> str:
+    """For values on any scale; whole digits are never rounded away."""
+    if not value or not math.isfinite(value):
+        return fixed(value, 0)
+    power = math.floor(math.log10(abs(value)))
+    if not -5 < power < 10:
+        return f"{value:.{digits - 1}e}".replace("-", MINUS)
+    return fixed(value, max(0, digits - 1 - power))
+
+
+def ratio(value: float | None) -> str:
+    return fixed(value) if value is None or 0.1 <= value < 10 else significant(value, 2)
+
+
+def points(value: float | None, decimals: int = 1) -> str:
+    """A risk or a difference of risks, per 100 patients. A small one gets a second decimal."""
+    if value is None:
+        return UNDEFINED
+    return fixed(100 * value, max(decimals, 2) if 0 < abs(value) < 0.001 else decimals)
+
+
+def percent(value: float | None) -> str:
+    return UNDEFINED if value is None else f"{points(value)}%"
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return UNDEFINED
+    return "<0.001" if p < 0.001 else fixed(p, 3 if p < 0.1 else 2)
+
+
+def p_clause(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p_value(p)}"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def limits(row: Mapping[str, Any], name: str, style: Callable[[float | None], str]) -> str:
+    """The interval of a row's column `name`; that of `estimate` is in `lower` and `upper`."""
+    prefix = "" if name == "estimate" else f"{name}_"
+    lower, upper = row[f"{prefix}lower"], row[f"{prefix}upper"]
+    return "" if lower is None else f"{style(lower)} to {style(upper)}"
+
+
+def with_limits(row: Mapping[str, Any], name: str, style: Callable[[float | None], str]) -> str:
+    if row[name] is None:
+        return UNDEFINED
+    interval = limits(row, name, style)
+    return f"{style(row[name])} ({interval})" if interval else style(row[name])
+
+
+def number_needed(row: Mapping[str, Any]) -> str:
+    """In Altman's notation, in which an interval that holds no effect passes through infinity."""
+    if row["nnt"] is None:
+        return UNDEFINED
+    estimate, most, least = row["nnt"], row["nnt_lower"], row["nnt_upper"]
+    if most > 0 > least:
+        interval = f"{_needed(most)} to {INFINITY} to {_needed(least)}"
+    else:
+        interval = " to ".join(map(_patients, sorted([most, least], key=abs)))
+    return f"{_needed(estimate)} ({interval})"
+
+
+def _needed(signed: float) -> str:
+    if math.isinf(signed):
+        return INFINITY
+    return f"{'NNT' if signed > 0 else 'NNH'}\N{NO-BREAK SPACE}{_patients(signed)}"
+
+
+def _patients(signed: float) -> str:
+    return fixed(abs(signed), 1 if abs(signed) < 10 else 0)

@@ -1,0 +1,56 @@
+"""The report's page, and the folder around it."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from htekit.report.analysis import numbers
+from htekit.report.analysis.charts import figures
+from htekit.report.analysis.tables import adverse_tables, tables, validation_gaps
+from htekit.report.drawing import Figure, draw, figure_files
+from htekit.report.folder import check_folder, write_folder
+from htekit.report.pages import render
+
+if TYPE_CHECKING:
+    from htekit.analysis import Analysis
+
+_KIND, _REPORT, _MODEL = "analysis", "report.html", "model.json"
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse, before the work, a folder in which `write` would overwrite another's file."""
+    check_folder(folder, kind=_KIND, names=(_REPORT, _MODEL))
+
+
+def write(analysis: Analysis, folder: Path) -> Path:
+    drawn = draw(figures(analysis))
+    files = {
+        _REPORT: _page(analysis, drawn, "templates/base.html"),
+        _MODEL: analysis.model.to_json(),
+    }
+    frames = {f"tables/{name}.csv": frame for name, frame in analysis.tables.items()}
+    write_folder(folder, {**files, **frames, **figure_files(drawn)}, kind=_KIND)
+    return folder / _REPORT
+
+
+def notebook_view(analysis: Analysis) -> str:
+    return _page(analysis, draw(figures(analysis)), "templates/notebook.html")
+
+
+def _page(analysis: Analysis, drawn: Mapping[str, Figure], frame: str) -> str:
+    counters = {kind: itertools.count(1) for kind in ("Table", "Figure")}
+    return render(
+        "analysis/page.html",
+        frame=frame,
+        analysis=analysis,
+        settings=analysis.settings,
+        tables=tables(analysis),
+        adverse=adverse_tables(analysis),
+        validation_gaps=validation_gaps(analysis),
+        figures=drawn,
+        show=numbers,
+        numbered=lambda kind, caption: f"{kind} {next(counters[kind])}. {caption}",
+    )

@@ -1,0 +1,244 @@
+"""The report's tables, as frames of text."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import polars as pl
+
+from htekit.report.analysis import numbers as show
+
+if TYPE_CHECKING:
+    from htekit.analysis import Analysis
+
+Row: TypeAlias = Mapping[str, Any]
+Columns: TypeAlias = Mapping[str, Callable[[Row], str]]
+
+_PERFORMANCE: dict[str, tuple[str, Callable[[float | None], str]]] = {
+    "events_per_term": ("Events for each term", lambda value: show.fixed(value, 1)),
+    "c_statistic": ("c-statistic", lambda value: show.fixed(value, 3)),
+    "calibration_slope": ("Calibration slope", show.fixed),
+    "predicted_control_risk": ("Predicted risk in the control arm", show.percent),
+    "observed_control_risk": ("Observed risk in the control arm", show.percent),
+    "mean_risk": ("Mean baseline risk", show.percent),
+    "median_risk": ("Median baseline risk", show.percent),
+    "extreme_quarter_risk_ratio": ("Mean risk, top quarter over bottom quarter", show.significant),
+}
+_HETEROGENEITY = {
+    "interaction_p": "Odds ratio along a line in the logit of risk (the primary test)",
+    "spline_interaction_p": "Odds ratio along a spline with three knots",
+    "top_less_bottom": "Benefit in the highest stratum less that in the lowest, points",
+}
+
+
+def tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
+    """Each table by the name that the page knows it by; one with nothing to show has no rows."""
+    ci = f"{100 * analysis.settings.level:g}% CI"
+    strata = analysis.strata
+    return {
+        "overall": _text(analysis.overall, _counts() | _effects(ci)),
+        "baseline": _baseline(analysis),
+        "performance": _performance(analysis, ci),
+        "coefficients": _coefficients(analysis.coefficients, ci),
+        "strata": _text(
+            strata,
+            {"Stratum: baseline risk (mean), %": _stratum} | _counts() | _effects(ci),
+        ),
+        "fits": _fits(analysis),
+        "effect_terms": _effect_terms(analysis),
+        "heterogeneity": _text(
+            analysis.heterogeneity,
+            {
+                "Scale": lambda row: row["scale"].capitalize(),
+                "Comparison": lambda row: _HETEROGENEITY[row["measure"]],
+                f"p, or estimate ({ci})": _heterogeneity,
+            },
+        ),
+        "validation": _validation(analysis),
+    }
+
+
+def adverse_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
+    """A table for each adverse event."""
+    columns = {"Stratum": lambda row: str(row["stratum"] or "All")} | _counts()
+    columns |= _effects(f"{100 * analysis.settings.level:g}% CI")
+    events = analysis.adverse_events.group_by("adverse_event", maintain_order=True)
+    return {str(name): _text(rows, columns) for (name,), rows in events}
+
+
+def validation_gaps(analysis: Analysis) -> str:
+    """A sentence on the folds that the means leave out, if any."""
+    undefined = pl.max_horizontal("^.*_undefined$").fill_null(0)
+    gaps = analysis.validation.select("method", "failed", undefined=undefined)
+    told = [
+        f"{method}, {failed:,} failed and up to {undefined:,} with a metric undefined"
+        for method, failed, undefined in gaps.iter_rows()
+        if failed or undefined
+    ]
+    return f" Folds left out of the means: {'; '.join(told)}." if told else ""
+
+
+def _text(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
+    rows = frame.rows(named=True)
+    cells = {name: [cell(row) for row in rows] for name, cell in columns.items()}
+    return pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String))
+
+
+def _counts() -> dict[str, Callable[[Row], str]]:
+    def cell(row: Row, arm: str) -> str:
+        events, patients = row[f"events_{arm}"], row[f"patients_{arm}"]
+        return f"{events:,}/{patients:,} ({show.points(row[f'risk_{arm}'])})"
+
+    return {
+        "Control, events/n (%)": lambda row: cell(row, "control"),
+        "Treated, events/n (%)": lambda row: cell(row, "treated"),
+    }
+
+
+def _effects(ci: str) -> dict[str, Callable[[Row], str]]:
+    return {
+        f"Benefit, points ({ci})": lambda row: show.with_limits(
+            row, "risk_difference", show.points
+        ),
+        f"Risk ratio ({ci})": lambda row: show.with_limits(row, "risk_ratio", show.ratio),
+        f"Odds ratio ({ci})": lambda row: show.with_limits(row, "odds_ratio", show.ratio),
+        f"Number needed ({ci})": show.number_needed,
+    }
+
+
+def _stratum(row: Row) -> str:
+    low, high = show.points(row["risk_from"]), show.points(row["risk_to"])
+    span = f"{low} to {high}"
+    if row["risk_to"] == 1:
+        span = f"over {low}"
+    if row["risk_from"] == 0:
+        span = f"up to {high}"
+    return f"{row['stratum']}: {span} ({show.points(row['mean_risk'])})"
+
+
+def _baseline(analysis: Analysis) -> pl.DataFrame:
+    def name(row: Row) -> str:
+        if row["statistic"] == "mean":
+            return f"{row['covariate']}, mean (SD)"
+        level = "missing" if row["statistic"] == "missing" else row["level"]
+        return f"{row['covariate']}: {level}, n (%)"
+
+    def cell(row: Row, arm: str) -> str:
+        if row["statistic"] != "mean":
+            return f"{row[f'patients_{arm}']:,} ({show.points(row[arm])})"
+        # Both arms get the decimals that give the spread two or three digits.
+        spread = row["sd_control"] or row["sd_treated"] or 1.0
+        decimals = max(1 - math.floor(math.log10(spread / 3)), 0)
+        return f"{show.fixed(row[arm], decimals)} ({show.fixed(row[f'sd_{arm}'], decimals)})"
+
+    patients = analysis.intake.analysed
+    columns: dict[str, Callable[[Row], str]] = {
+        "Covariate": name,
+        f"Control (n = {patients.control:,})": lambda row: cell(row, "control"),
+        f"Treated (n = {patients.treated:,})": lambda row: cell(row, "treated"),
+        "Standardised difference": lambda row: show.fixed(row["standardised_difference"]),
+    }
+    if analysis.baseline["imbalanced"].any():
+        columns["Beyond chance"] = lambda row: (
+            f"yes, {show.p_clause(row['p_adjusted'])}" if row["imbalanced"] else ""
+        )
+    return _text(analysis.baseline, columns)
+
+
+def _performance(analysis: Analysis, ci: str) -> pl.DataFrame:
+    return _text(
+        analysis.risk_model.drop_nulls("estimate"),
+        {
+            "Measure": lambda row: _PERFORMANCE[row["metric"]][0],
+            f"Estimate ({ci})": lambda row: show.with_limits(
+                row, "estimate", _PERFORMANCE[row["metric"]][1]
+            ),
+        },
+    )
+
+
+def _coefficients(coefficients: pl.DataFrame, ci: str) -> pl.DataFrame:
+    def odds(log: float | None) -> str:
+        if log is None:
+            return show.UNDEFINED
+        ratio = math.exp(log) if log < 700 else math.inf
+        return show.fixed(ratio, 3) if abs(log) < 0.1 else show.ratio(ratio)
+
+    def odds_ratio(row: Row) -> str:
+        if row["estimate"] is None:
+            return "left out: repeats others"
+        return "" if row["term"] == "intercept" else show.with_limits(row, "estimate", odds)
+
+    columns: Columns = {
+        "Term": lambda row: row["term"],
+        "Coefficient": lambda row: show.significant(row["estimate"]),
+        "Standard error": lambda row: show.significant(row["se"], 2),
+        f"Odds ratio ({ci})": odds_ratio,
+    }
+    return _text(coefficients, columns)
+
+
+def _fits(analysis: Analysis) -> pl.DataFrame:
+    chosen = next(m.label for m in analysis.settings.standard if m.name == analysis.adaptive)
+
+    def remarks(row: Row) -> str:
+        found = {
+            "primary": row["method"] == analysis.settings.primary.label,
+            "the choice of adaptive": row["method"] == chosen,
+            f"chose {row['selected']}": row["selected"],
+            f"penalty {show.significant(row['penalty'])}": row["penalty"],
+            "Firth's penalty": row["status"] == "firth",
+        }
+        return "; ".join(remark for remark, holds in found.items() if holds)
+
+    columns: Columns = {
+        "Method": lambda row: row["method"],
+        "AIC": lambda row: show.fixed(row["aic"], 1),
+        "Resamples with Firth's penalty": lambda row: show.fixed(row["resamples_firth"], 0),
+        "Resamples that failed": lambda row: show.fixed(row["resamples_failed"], 0),
+        "Remarks": remarks,
+    }
+    return _text(analysis.fits, columns)
+
+
+def _effect_terms(analysis: Analysis) -> pl.DataFrame:
+    """Treatment and its products, with a column for each effect model."""
+    columns: dict[str, Any] = {}
+    for label, model in analysis.models.items():
+        terms = model.coefficients.filter(stage="effect")
+        if terms.height:
+            terms = terms.tail(terms.height // 2)
+            columns["Term"] = terms["term"]
+            columns[label] = [show.significant(value or None) for value in terms["estimate"]]
+    return pl.DataFrame(columns)
+
+
+def _heterogeneity(row: Row) -> str:
+    if row["scale"] == "absolute":
+        return show.with_limits(row, "estimate", show.points)
+    return show.UNDEFINED if row["estimate"] is None else show.p_clause(row["estimate"])
+
+
+def _validation(analysis: Analysis) -> pl.DataFrame:
+    decisions = analysis.net_benefit.filter(threshold=analysis.settings.threshold or 0.0)
+    frame = analysis.validation.join(decisions, on="method", how="left", maintain_order="left")
+    frame = frame.with_columns(gain=pl.col("net_benefit") - pl.col("treat_everyone"))
+
+    def scaled(name: str, scale: float, decimals: int) -> Callable[[Row], str]:
+        return lambda row: show.fixed(None if row[name] is None else scale * row[name], decimals)
+
+    columns: Columns = {
+        "Method": lambda row: row["method"],
+        "c-for-benefit": scaled("c_for_benefit", 1, 3),
+        "ICI (if calibrated), points": lambda row: (
+            f"{show.points(row['ici_for_benefit'])} ({show.points(row['ici_expected'])})"
+        ),
+        "Calibration slope": scaled("calibration_slope", 1, 2),
+        "Loss \N{MULTIPLICATION SIGN} 10,000": scaled("loss", 1e4, 2),
+        "AUTOC, points": scaled("autoc", 100, 2),
+        "Qini, points": scaled("qini", 100, 2),
+        "Net benefit over treating all, points": scaled("gain", 100, 2),
+    }
+    return _text(frame, columns)
