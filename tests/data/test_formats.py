@@ -149,6 +149,7 @@ def test_excel_numbers_are_never_ambiguous_but_its_text_can_be(tmp_path):
     table = [["stored", "gaps", "typed"], [1.234, 1.234, "1.234"], [5.678, "NA", "5.678"]]
     path = workbook(tmp_path / "t.xlsx", Data=table)
     with pytest.raises(InputError, match=r"'typed' is '1\.234' in row 2"):
-        _ = read_table(path).frame
+        _ = read_table(path, columns=["typed"]).frame
+    assert read_table(path).frame.row(0) == (1.234, 1.234, "1.234")
     assert read_table(path, columns=["stored", "gaps"]).frame.row(0) == (1.234, 1.234)
     assert read_table(path, columns=["stored", "typed"], decimal=",").frame.row(0) == (1.234, 1234)

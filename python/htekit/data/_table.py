@@ -30,6 +30,7 @@ class Table:
     separator: str = ","
     stores_floats: bool = False
     """The format keeps whole numbers, such as ids, as floats."""
+    asked_for: frozenset[str] = frozenset()
     name: str = "the data frame"
     checksum: str | None = None
     """The SHA-256 of the file, and None for a frame."""
@@ -47,8 +48,19 @@ class Table:
 
     @cached_property
     def frame(self) -> pl.DataFrame:
-        """The values as they are meant: Float64, Boolean, dates, or text for labels and words."""
-        return pl.DataFrame({name: _meant(self._column(name)) for name in self.cells.columns})
+        """The values as they are meant: Float64, Boolean, dates, or text for labels and words.
+
+        A column that cannot be read so is an error if it was asked for, and else stays as stored.
+        """
+        columns = {}
+        for name in self.cells.columns:
+            try:
+                columns[name] = _meant(self._column(name))
+            except InputError:
+                if name in self.asked_for:
+                    raise
+                columns[name] = self.cells[name]
+        return pl.DataFrame(columns)
 
     def column(self, name: str) -> Column:
         """The column of this name, in any case."""

@@ -61,6 +61,8 @@ def read_table(
         table = _read_file(Path(source).expanduser(), request)
     else:
         table = _frames.read(source, request)
+    asked_for = replace(request, everything=False).columns(table.header)
+    table = replace(table, asked_for=frozenset(asked_for))
     return table if decimal is None else replace(table, notation=Notation(decimal, given=True))
 
 
