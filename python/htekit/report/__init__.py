@@ -1,1 +1,21 @@
-"""Figures and pages."""
+"""Figures of simulation results, as Altair charts, and the page of a run."""
+
+from htekit.report.sweep.figures import (
+    benefit_by_quarter,
+    benefit_by_risk_quarter,
+    best_method_map,
+    box_plots,
+    selection_shares,
+    true_benefit,
+)
+from htekit.report.sweep.page import sweep_page
+
+__all__ = [
+    "benefit_by_quarter",
+    "benefit_by_risk_quarter",
+    "best_method_map",
+    "box_plots",
+    "selection_shares",
+    "sweep_page",
+    "true_benefit",
+]

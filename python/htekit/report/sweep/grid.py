@@ -1,0 +1,106 @@
+"""Scenarios by their labels: what tells them apart, and where each goes in a figure."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+MOST_COMPARED = 8
+_MAP_COLUMNS = 12
+_MAP_ROWS = 150
+_WRAP = 50
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Each scenario's `row` and `column` in a map, and the labels that those show."""
+
+    frame: pl.DataFrame
+    down: Sequence[str]
+    across: Sequence[str]
+    roomy: bool = True
+
+
+class Grid:
+    """Scenarios in the order of their ids, with the labels in which they differ, as text."""
+
+    def __init__(self, labels: pl.DataFrame) -> None:
+        labels = labels.sort("scenario")
+        self.ids: list[int] = labels["scenario"].to_list()
+        self.texts = {column.name: [_text(value) for value in column] for column in labels}
+        self.levels = {column.name: _levels(column) for column in labels}
+        self.names = [name for name in labels.drop("scenario").columns if self._count([name]) > 1]
+        if self._count(self.names) < len(self.ids):
+            self.names.append("scenario")
+
+    @property
+    def comparable(self) -> list[str]:
+        """The labels with few enough values to stand side by side."""
+        return [name for name in self.names if len(self.levels[name]) <= MOST_COMPARED]
+
+    @property
+    def usual_comparison(self) -> str | None:
+        """Harm, as in the papers, or else the last label that can be compared."""
+        harms = [name for name in ("harm", "harm_level") if name in self.comparable]
+        return (harms or self.comparable or [None])[-1]
+
+    def titles(self, names: Sequence[str]) -> list[str]:
+        """Each scenario's values of some labels, with their names."""
+        return [
+            ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+            for values in self._values(names)
+        ]
+
+    def places(self, names: Sequence[str]) -> list[int]:
+        """Each scenario's rank among the combinations of some labels."""
+        ranks = [{level: k for k, level in enumerate(self.levels[name])} for name in names]
+        keys = [
+            tuple(rank[value] for rank, value in zip(ranks, values, strict=True))
+            for values in self._values(names)
+        ]
+        places = {key: place for place, key in enumerate(sorted(set(keys)))}
+        return [places[key] for key in keys]
+
+    def cells(self) -> Cells:
+        """The last labels go across and the others down. Too many rows are wrapped by id."""
+        split = len(self.names)
+        while split > 1 and self._count(self.names[split - 1 :]) <= _MAP_COLUMNS:
+            split -= 1
+        down, across = self.names[:split] or ["scenario"], self.names[split:]
+        cells = pl.DataFrame({"scenario": self.ids, "labels": self.titles(self.names)})
+        if self._count(down) > _MAP_ROWS:
+            place = pl.int_range(pl.len())
+            wrapped = cells.with_columns(down=place // _WRAP, across=place % _WRAP)
+            first = pl.col("scenario").first().over("down").cast(pl.String)
+            column = pl.col("across").add(1).cast(pl.String)
+            wrapped = wrapped.with_columns(row=first, column=column)
+            return Cells(wrapped, ["From scenario"], ["Place in the row"], roomy=False)
+        cells = cells.with_columns(
+            down=pl.Series(self.places(down)),
+            across=pl.Series(self.places(across)),
+            row=pl.Series([" · ".join(values) for values in self._values(down)]),
+            column=pl.Series(["\n".join(values) for values in self._values(across)]),
+        )
+        return Cells(cells, down, across)
+
+    def _values(self, names: Sequence[str]) -> list[tuple[str, ...]]:
+        return [tuple(self.texts[name][k] for name in names) for k in range(len(self.ids))]
+
+    def _count(self, names: Sequence[str]) -> int:
+        return len(set(self._values(names)))
+
+
+def _levels(column: pl.Series) -> list[str]:
+    """Numbers ascend, and words keep the order in which the study has them."""
+    ordered = column.sort(nulls_last=True) if column.dtype.is_numeric() else column
+    return list(dict.fromkeys(map(_text, ordered)))
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return "(not set)"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,125 @@
+const element = (id) => document.getElementById(id);
+const read = (id) => JSON.parse(element(id).textContent);
+const { ids, labels, metrics, specs, config } = read("setup");
+const selects = [...document.querySelectorAll("select.label")];
+const frames = new Map();
+const drawn = new Map();
+let chosen = 0;
+let drawing = Promise.resolve();
+
+// A scenario's rows of a frame, with `extra` fields in each.
+function rows(name, scenario, extra = {}) {
+  if (!frames.has(name)) {
+    const columns = read(`frame-${name}`);
+    const positions = new Map(ids.map((id) => [id, []]));
+    columns.scenario.forEach((id, position) => positions.get(id)?.push(position));
+    frames.set(name, { columns: Object.entries(columns), positions });
+  }
+  const { columns, positions } = frames.get(name);
+  return positions.get(ids[scenario]).map((position) => ({
+    ...Object.fromEntries(columns.map(([field, values]) => [field, values[position]])),
+    ...extra,
+  }));
+}
+
+const title = (label, scenario) => `${label.name} = ${label.values[scenario]}`;
+const differences = (scenario) =>
+  labels.filter(({ values }) => values[scenario] !== values[chosen]).length;
+
+// The scenario with this value of a label that is most like the chosen one. Grids have gaps.
+function nearest(label, value) {
+  const candidates = [...ids.keys()].filter((scenario) => label.values[scenario] === value);
+  return candidates.reduce((best, next) => (differences(next) < differences(best) ? next : best));
+}
+
+// The chosen scenario, and those that differ from it in the compared label alone.
+function sideBySide() {
+  const index = Number(element("compared").value);
+  if (index < 0) return [{ scenario: chosen, group: `Scenario ${ids[chosen]}` }];
+  const label = labels[index];
+  return [...selects[index].options]
+    .map(({ value }) => nearest(label, value))
+    .filter((scenario) => scenario === chosen || differences(scenario) === 1)
+    .map((scenario) => ({ scenario, group: title(label, scenario) }));
+}
+
+async function draw(id, name, values) {
+  const content = JSON.stringify([name, values]);
+  if (drawn.get(id)?.content === content) return;
+  drawn.get(id)?.result.finalize();
+  const result = await vegaEmbed(element(id), { ...specs[name], data: { values } }, {
+    mode: "vega-lite",
+    renderer: "svg",
+    config,
+    actions: { export: true, source: false, compiled: false, editor: false },
+    downloadFileName: name,
+    scaleFactor: { png: 4, svg: 1 },
+  });
+  drawn.set(id, { content, result });
+  if (id === "best") {
+    result.view.addEventListener("click", (_, item) => {
+      if (item?.datum?.scenario !== undefined) choose(ids.indexOf(item.datum.scenario));
+    });
+  }
+}
+
+async function drawIfAny(id, values) {
+  element(id).closest("figure").hidden = !values.length;
+  if (values.length) await draw(id, id, values);
+}
+
+function fillTable(summary) {
+  element("medians").replaceChildren();
+  for (const row of summary) {
+    const line = element("medians").insertRow();
+    line.insertCell().textContent = row.method;
+    const medians = Object.keys(metrics).map((name) => row[name]?.[2].toFixed(4) ?? "–");
+    const counts = [row.replications, row.firth, row.failed].map((n) => n.toLocaleString("en"));
+    for (const text of [...medians, ...counts]) {
+      const textContent = text.replace("-", "−");
+      Object.assign(line.insertCell(), { className: "number", textContent });
+    }
+  }
+}
+
+async function show() {
+  const metric = element("metric").value;
+  const groups = sideBySide();
+  const grouped = (name) =>
+    groups.flatMap(({ scenario, group }, place) => rows(name, scenario, { group, place }));
+  const summary = rows("summary", chosen);
+  const described = labels.map((label) => title(label, chosen)).join(", ");
+  element("scenario").textContent = `Scenario ${ids[chosen]}${described && ": "}${described}`;
+  element("mapped").textContent = `(${element("metric").selectedOptions[0].text})`;
+  document.querySelector(".direction").textContent = metrics[metric];
+  fillTable(summary);
+
+  await draw("boxes", `boxes-${metric}`, grouped("summary"));
+  await draw("curves", "curves", grouped("curves"));
+  // Let the browser paint the first figure before the others are drawn.
+  await new Promise((resume) => setTimeout(resume));
+  await drawIfAny("shares", grouped("shares"));
+  await drawIfAny("by-benefit", summary.filter((row) => row.predicted_q4));
+  await drawIfAny("by-risk", summary.filter((row) => row.population_benefit_q4));
+  const cells = [...ids.keys()].flatMap((scenario) =>
+    rows(`best-${metric}`, scenario, rows("cells", scenario)[0]),
+  );
+  await draw("best", `best-${metric}`, cells);
+  await drawn.get("best").result.view.signal("chosen", ids[chosen]).runAsync();
+}
+
+function choose(scenario) {
+  chosen = scenario;
+  selects.forEach((select, index) => (select.value = labels[index].values[chosen]));
+  document.body.ariaBusy = "true";
+  const latest = (drawing = drawing.then(show).catch(console.error));
+  latest.then(() => (document.body.ariaBusy = String(latest !== drawing)));
+}
+
+selects.forEach((select, index) =>
+  select.addEventListener("change", () => choose(nearest(labels[index], select.value))),
+);
+for (const id of ["metric", "compared"]) {
+  element(id).addEventListener("change", () => choose(chosen));
+}
+choose(0);

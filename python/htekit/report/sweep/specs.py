@@ -1,0 +1,308 @@
+"""The figures as Vega-Lite without their data, so that Python and the page draw the same ones.
+
+Rows are those of `summaries`. Where scenarios stand side by side, each row also has the `group`
+that names its scenario, and the group's `place`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from htekit.report.sweep.grid import Cells
+from htekit.report.sweep.summaries import METRICS
+from htekit.report.theme import INK, MUTED, PALETTE, Spec
+
+_PERCENTILES = {"p025": "2.5%", "p25": "25%", "p50": "Median", "p75": "75%", "p975": "97.5%"}
+_REFERENCES = {
+    "c_for_benefit": "0.5",
+    "eqd": "datum.true_eqd ? datum.true_eqd[2] : null",
+    **{name: "0" for name, metric in METRICS.items() if metric.best == "nearest to zero"},
+}
+_DASHES = [[1, 0], [6, 2], [2, 2], [8, 2, 2, 2]]
+_DASHED = {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}
+_BY_PLACE = {"field": "place", "op": "min"}
+_CURVE_WIDTH, _CURVE_HEIGHT = 170, 120
+
+
+@dataclass(frozen=True)
+class Quarters:
+    """Two series of benefit by quarter, each by its name and the stem of its columns."""
+
+    ranking: str
+    series: dict[str, str]
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{stem}_q{quarter}" for stem in self.series.values() for quarter in range(1, 5)]
+
+
+BY_BENEFIT = Quarters(
+    "predicted benefit", {"Predicted": "predicted", "Observed in the population": "observed"}
+)
+BY_RISK = Quarters(
+    "predicted risk",
+    {"Observed in the trial": "trial_benefit", "Observed in the population": "population_benefit"},
+)
+
+
+def anchor(metric: str) -> float:
+    """The value that a metric's axis always includes."""
+    return 0.5 if metric == "c_for_benefit" else 0.0
+
+
+def boxes(metric: str, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
+    """A box for each method, in a panel for each group."""
+    x: Spec = {
+        "type": "quantitative",
+        "scale": {"zero": METRICS[metric].best == "lowest", "nice": False}
+        | ({"domain": list(domain)} if domain else {})
+        | ({} if METRICS[metric].best == "lowest" else {"padding": 5}),
+        "axis": {"title": None, "tickCount": 3, "grid": True, "format": "~f", "labelFlush": False},
+    }
+    y: Spec = {
+        "field": "method",
+        "type": "nominal",
+        "title": None,
+        "scale": {"domain": list(methods)},
+    }
+    y["axis"] = {"ticks": False, "labelPadding": 5, "labelLimit": 260}
+    fill = _colours("method", methods) | {"legend": None}
+    layers = [
+        layer | {"encoding": layer["encoding"] | {"y": y, "tooltip": _tooltip("method")}}
+        for layer in _box("x", x, 10, fill=fill)
+    ]
+    transform = _unpacked(f"datum.{metric}")
+    if metric in _REFERENCES:
+        transform.append({"calculate": _REFERENCES[metric], "as": "reference"})
+        line = x | {"field": "reference", "aggregate": "median"}
+        layers.insert(0, {"mark": _DASHED, "encoding": {"x": line}})
+    return {
+        "transform": transform,
+        "title": _below(METRICS[metric].title),
+        **_panels("group", _BY_PLACE),
+        "spec": {"width": 135, "height": max(17 * len(methods), _CURVE_HEIGHT), "layer": layers},
+    }
+
+
+def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None = None) -> Spec:
+    """True benefit against risk, with a box of risk above it and of benefit beside it."""
+    x = {"type": "quantitative", "title": "Baseline risk", "axis": {"tickCount": 4, "format": "~f"}}
+    y: Spec = {
+        "type": "quantitative",
+        "title": "True benefit",
+        "axis": {"tickCount": 4, "format": "~f"},
+    }
+    y["scale"] = {"domain": list(domain), "nice": True} if domain else {}
+    series: Spec = {"field": "group", "type": "nominal", "title": None, "sort": _BY_PLACE}
+    known = {} if groups is None else {"domain": list(groups)}
+    colour = series | {"scale": known | {"range": [INK, *PALETTE]}}
+    colour["legend"] = None if groups == [""] else {"symbolType": "stroke", "symbolSize": 500}
+    dashes = colour | {"scale": known | {"range": _DASHES}}
+    line = {
+        "transform": [{"flatten": ["baseline_risk", "benefit"]}],
+        "mark": {"type": "line", "strokeWidth": 1.5},
+        "encoding": {
+            "x": x | {"field": "baseline_risk"},
+            "y": y | {"field": "benefit"},
+            "color": colour,
+            "strokeDash": dashes,
+        },
+    }
+    fill = colour | {"legend": None}
+    above = _box("x", x, 5, fill=fill, y={"expr": "-8 - 8 * datum.place"})
+    beside = _box("y", y, 5, fill=fill, x={"expr": f"{_CURVE_WIDTH + 8} + 8 * datum.place"})
+    return {
+        "width": _CURVE_WIDTH,
+        "height": _CURVE_HEIGHT,
+        "layer": [
+            line,
+            {"transform": _unpacked("datum.risks"), "layer": above},
+            {"transform": _unpacked("datum.benefits"), "layer": beside},
+        ],
+        "resolve": {"legend": {"fill": "independent"}},
+    }
+
+
+def shares(candidates: Sequence[str], methods: Sequence[str]) -> Spec:
+    """A bar for each group, divided among the candidates, in a panel for each method."""
+    colour = _colours("candidate", candidates, among=methods)
+    bars = {
+        "width": 360,
+        "height": {"step": 22},
+        "mark": {"type": "bar", "stroke": "white", "strokeWidth": 1},
+        "encoding": {
+            "x": {
+                "field": "share",
+                "type": "quantitative",
+                "title": "Share of replications",
+                "scale": {"domain": [0, 1]},
+                "axis": {"format": "%", "tickCount": 5},
+            },
+            "y": {"field": "group", "type": "nominal", "title": None, "sort": _BY_PLACE}
+            | {"axis": {"ticks": False, "labelPadding": 5, "labelLimit": 400}},
+            "color": colour | {"title": "Selected"},
+            "order": {"field": "rank", "type": "quantitative"},
+            "tooltip": [
+                {"field": "candidate", "type": "nominal"},
+                {"field": "share", "type": "quantitative", "format": ".1%"},
+            ],
+        },
+    }
+    return {
+        "params": [{"name": "candidates", "value": list(candidates)}],
+        "transform": [{"calculate": "indexof(candidates, datum.candidate)", "as": "rank"}],
+        **_panels("method", list(methods), columns=1),
+        "spec": bars,
+    }
+
+
+def quarters(kind: Quarters, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
+    """Two boxes for each quarter, in a panel for each method."""
+    names = list(kind.series)
+    y: Spec = {"type": "quantitative", "title": "Benefit", "axis": {"tickCount": 5, "format": "~f"}}
+    y["scale"] = {"domain": list(domain)} if domain else {}
+    series = {"field": "series", "type": "nominal", "scale": {"domain": names}}
+    fill = series | {
+        "scale": {"domain": names, "range": [PALETTE[4], "white"]},
+        "legend": {"title": None, "orient": "top", "symbolStrokeColor": INK},
+    }
+    place = {
+        "x": {"field": "quarter", "type": "ordinal", "title": None, "axis": {"labelAngle": 0}}
+        | {"scale": {"paddingInner": 0.3}},
+        "xOffset": series,
+        "tooltip": _tooltip("series"),
+    }
+    layers = [box | {"encoding": box["encoding"] | place} for box in _box("y", y, 11, fill=fill)]
+    zero = y | {"field": "zero", "aggregate": "min"}
+    first = next(iter(kind.series.values()))
+    return {
+        "transform": [
+            {"fold": kind.columns},
+            {"calculate": "slice(datum.key, -1)", "as": "quarter"},
+            {"calculate": f"{names}[indexof(datum.key, '{first}') ? 1 : 0]", "as": "series"},
+            {"calculate": "0", "as": "zero"},
+            *_unpacked("datum.value"),
+        ],
+        "title": _below(f"Quarter of {kind.ranking}, low to high"),
+        **_panels("method", list(methods)),
+        "spec": {
+            "width": 160,
+            "height": 140,
+            "layer": [{"mark": _DASHED, "encoding": {"y": zero}}, *layers],
+        },
+    }
+
+
+def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
+    """A cell for each scenario, with its best method's colour and, where there is room, its name."""
+
+    def side(field: str, order: str, title: str, **axis: Any) -> Spec:
+        plain = {"ticks": False, "domain": False, "labelPadding": 5, "labelAngle": 0}
+        return {
+            "field": field,
+            "type": "nominal",
+            "sort": {"field": order, "op": "min"},
+            "axis": plain | {"title": title or None, "titleFontWeight": "bold"} | axis,
+        }
+
+    strength = {"condition": {"test": "datum.clear", "value": 0.75}, "value": 0.25}
+    legend = {"title": "Best method", "orient": "top", "columns": 7, "symbolOpacity": 0.75}
+    tiles = {
+        "mark": {"type": "rect", "stroke": "white"},
+        "encoding": {
+            "fill": _colours("method", methods) | {"legend": legend},
+            "fillOpacity": strength,
+        },
+    }
+    names = {
+        "mark": {"type": "text", "fontSize": 9, "limit": 48},
+        "encoding": {"text": {"field": "method", "type": "nominal"}},
+    }
+    outline = {
+        "transform": [{"filter": "datum.scenario === chosen"}],
+        "mark": {"type": "rect", "filled": False, "stroke": INK, "strokeWidth": 2},
+    }
+    corner = {"titleAngle": 0, "titleAlign": "right", "titleX": -5, "titleY": -5}
+    tips = {"labels": "Scenario", "method": "Best", "median": METRICS[metric].title}
+    return {
+        "params": [{"name": "chosen", "value": None}],
+        "width": {"step": 50 if cells.roomy else 15},
+        "height": {"step": 15},
+        "encoding": {
+            "x": side(
+                "column",
+                "across",
+                " / ".join(cells.across),
+                orient="top",
+                labelFontSize=10,
+                labelLimit=48,
+                labelExpr="split(datum.label, '\\n')",
+                labelBaseline="top",
+                labelPadding=4 + 12 * len(cells.across),
+            ),
+            "y": side("row", "down", " · ".join(cells.down), labelLimit=400, **corner),
+            "tooltip": [
+                {"field": field, "type": "nominal", "title": title}
+                for field, title in (tips | {"runner_up": "Next best"}).items()
+            ],
+        },
+        "layer": [tiles, *([names] if cells.roomy else []), outline],
+    }
+
+
+def _colours(field: str, names: Sequence[str], among: Sequence[str] = ()) -> Spec:
+    """A method keeps its colour in every figure."""
+    order = list(dict.fromkeys([*among, *names]))
+    colours = [PALETTE[order.index(name) % len(PALETTE)] for name in names]
+    return {"field": field, "type": "nominal", "scale": {"domain": list(names), "range": colours}}
+
+
+def _unpacked(percentiles: str) -> list[Spec]:
+    fields = [{"calculate": f"{percentiles}[{k}]", "as": n} for k, n in enumerate(_PERCENTILES)]
+    return [{"filter": f"isValid({percentiles})"}, *fields]
+
+
+def _box(axis: str, channel: Spec, size: int, *, fill: Spec, **position: Spec) -> list[Spec]:
+    """Whiskers, box and median along `axis`."""
+
+    def span(start: str, end: str) -> Spec:
+        return {axis: channel | {"field": start}, f"{axis}2": {"field": end}}
+
+    orient = {"orient": "horizontal" if axis == "x" else "vertical"}
+    outline = {"stroke": INK, "strokeWidth": 0.6, "fillOpacity": 0.75}
+    median = {"type": "tick", "color": INK, "size": size, "thickness": 1.5, "opacity": 1}
+    return [
+        {"mark": {"type": "rule", "color": INK, **position}, "encoding": span("p025", "p25")},
+        {"mark": {"type": "rule", "color": INK, **position}, "encoding": span("p75", "p975")},
+        {
+            "mark": {"type": "bar", "size": size, **outline, **orient, **position},
+            "encoding": span("p25", "p75") | {"fill": fill},
+        },
+        {"mark": median | position, "encoding": {axis: channel | {"field": "p50"}}},
+    ]
+
+
+def _tooltip(name: str) -> list[Spec]:
+    numbers = [
+        {"field": field, "type": "quantitative", "title": title, "format": ".4f"}
+        for field, title in _PERCENTILES.items()
+    ]
+    return [{"field": name, "type": "nominal"}, *numbers]
+
+
+def _panels(field: str, order: Spec | list[str], columns: int = 4) -> Spec:
+    header = {"title": None, "labelPadding": 4, "labelFontSize": 11}
+    facet = {"field": field, "type": "nominal", "sort": order, "header": header}
+    return {
+        "facet": facet,
+        "columns": columns,
+        "spacing": 16,
+        "resolve": {"axis": {"x": "independent"}},
+    }
+
+
+def _below(text: str) -> Spec:
+    """One axis title under all the panels."""
+    return {"text": text, "orient": "bottom", "anchor": "middle", "fontWeight": "normal"}

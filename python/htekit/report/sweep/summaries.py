@@ -1,0 +1,160 @@
+"""What the figures need of the results: five percentiles for each scenario, method and column."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+SHARES = (0.025, 0.25, 0.5, 0.75, 0.975)
+GROUP = ("scenario", "method")
+# Values held at once, four bytes each. A scenario is never split.
+_MOST_VALUES = 16_000_000
+
+
+@dataclass(frozen=True)
+class Metric:
+    title: str
+    best: Literal["lowest", "highest", "nearest to zero"]
+
+
+METRICS = {
+    "rmse": Metric("RMSE of predicted benefit", "lowest"),
+    "c_for_benefit": Metric("c-for-benefit", "highest"),
+    "ici_for_benefit": Metric("ICI for benefit", "lowest"),
+    "eqd": Metric("Extreme quarter difference", "highest"),
+    "overfit": Metric("Overfit of benefit", "nearest to zero"),
+    "trial_eqd": Metric("Extreme quarter difference in the trial", "highest"),
+    "risk_overfit_control": Metric("Overfit of risk, control arm", "nearest to zero"),
+    "risk_overfit_treated": Metric("Overfit of risk, treated arm", "nearest to zero"),
+}
+RANKED = ("rmse", "c_for_benefit", "ici_for_benefit", "eqd", "overfit")
+
+
+def percentiles(results: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """A row for each scenario and method, with the counts of `replications`, `firth` and `failed`.
+
+    Each of `columns` is a list of its percentiles, or null, and `COLUMN_count` counts its values.
+    """
+    status = pl.col("status")
+    groups = (
+        results.group_by(GROUP)
+        .agg(
+            replications=pl.len(),
+            firth=(status == "firth").sum(),
+            failed=(status == "failed").sum(),
+        )
+        .sort(GROUP)
+        .collect(engine="streaming")
+    )
+    sizes = pl.col("replications").cast(pl.Int64).sum().over("scenario")
+    before = (sizes * pl.col("scenario").is_first_distinct()).cum_sum() - sizes
+    batches = groups.with_columns(batch=before * len(columns) // _MOST_VALUES)
+    parts = batches.partition_by("batch", include_key=False) or [groups]
+    return pl.concat(_with_percentiles(part, results, columns) for part in parts)
+
+
+def _with_percentiles(
+    groups: pl.DataFrame, results: pl.LazyFrame, columns: Sequence[str]
+) -> pl.DataFrame:
+    if not columns:
+        return groups
+    values = (
+        results.filter(pl.col("scenario").is_in(groups["scenario"].unique().implode()))
+        .select(*GROUP, pl.col(columns).cast(pl.Float32))
+        .join(groups.lazy().select(GROUP).with_row_index("group"), on=GROUP)
+        .drop(GROUP)
+        .collect(engine="streaming")
+    )
+    order = np.argsort(values["group"].to_numpy(), kind="stable")
+    sizes = groups["replications"].to_numpy().astype(np.intp)
+    starts = np.cumsum(sizes) - sizes
+    # Groups of one size make a matrix, which sorts many times faster than each group by itself.
+    equals = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
+    matrices = [order[starts[equal, None] + np.arange(sizes[equal[0]])] for equal in equals]
+    added = []
+    for name in columns:
+        column = values[name].to_numpy()
+        found, counts = np.empty((len(sizes), len(SHARES))), np.empty_like(sizes)
+        for equal, rows in zip(equals, matrices, strict=True):
+            found[equal], counts[equal] = _of_rows(column[rows])
+        lists = pl.Series(found.round(6)).arr.to_list()
+        added += [
+            pl.when(pl.Series(counts > 0)).then(lists).alias(name),
+            pl.lit(pl.Series(f"{name}_count", counts)),
+        ]
+    return groups.with_columns(added)
+
+
+def _of_rows(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    values.sort()
+    counts = values.shape[1] - np.isnan(values).sum(axis=1)
+    places = np.maximum(counts - 1, 0)[:, None] * np.array(SHARES)
+    low, high = (
+        np.take_along_axis(values, at.astype(np.intp), axis=1)
+        for at in (np.floor(places), np.ceil(places))
+    )
+    return low + (high - low) * (places % 1), counts
+
+
+def selections(results: pl.LazyFrame) -> pl.DataFrame:
+    """The `share` of its choices that each method gave to each `candidate`."""
+    return (
+        results.filter(pl.col("selected").is_not_null())
+        .group_by(*GROUP, candidate="selected")
+        .len()
+        .collect(engine="streaming")
+        .select(*GROUP, "candidate", share=(pl.col("len") / pl.sum("len").over(GROUP)).round(6))
+        .sort(*GROUP, "candidate")
+    )
+
+
+def candidates(shares: pl.DataFrame, methods: Sequence[str]) -> list[str]:
+    """Those that were ever selected, in the order of `methods` where they are among them."""
+    selected = set(shares["candidate"])
+    return [name for name in dict.fromkeys([*methods, *sorted(selected)]) if name in selected]
+
+
+def curves(truth: pl.DataFrame) -> pl.DataFrame:
+    """A row for each scenario: its curve, and the percentiles of true risk and benefit."""
+    marked = pl.col("quantile").round(6).is_in(SHARES)
+    return (
+        truth.sort("scenario", "quantile")
+        .with_columns(pl.col("baseline_risk", "benefit", "benefit_quantile").round(5))
+        .group_by("scenario", maintain_order=True)
+        .agg(
+            "baseline_risk",
+            "benefit",
+            risks=pl.col("baseline_risk").filter(marked),
+            benefits=pl.col("benefit_quantile").filter(marked),
+        )
+    )
+
+
+def winners(summary: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """Each scenario's best `method` by its `median`, the `runner_up`, and whether it is `clear`.
+
+    A method must have a value in half of the replications, or failing when it is hard would pay.
+    """
+    values, count = pl.col(metric), pl.col(f"{metric}_count")
+    median = values.list.get(2)
+    loss = {"lowest": median, "highest": -median, "nearest to zero": median.abs()}
+    # The standard error of a normal sample's median, from its interquartile range.
+    se = 0.929 * (values.list.get(3) - values.list.get(1)) / count.sqrt()
+    gap = pl.col("loss").get(1, null_on_oob=True) - pl.col("loss").first()
+    gap_se = (pl.col("se").head(2) ** 2).sum().sqrt()
+    return (
+        summary.filter(2 * count >= pl.col("replications"))
+        .select(*GROUP, count=count, median=median, loss=loss[METRICS[metric].best], se=se)
+        .sort("scenario", "loss", "method")
+        .group_by("scenario", maintain_order=True)
+        .agg(
+            pl.first("method", "median"),
+            runner_up=pl.col("method").get(1, null_on_oob=True),
+            clear=((gap > 2 * gap_se) & (pl.col("count").head(2).min() >= 10)).fill_null(True),
+        )
+    )
