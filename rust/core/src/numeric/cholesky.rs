@@ -33,6 +33,7 @@ impl Cholesky {
             reciprocals: Vec::with_capacity(size),
             dropped: Vec::new(),
         };
+        let diagonal: Vec<_> = (0..size).map(|j| matrix.column(j)[j]).collect();
         let mut row = Vec::with_capacity(size);
         for j in 0..size {
             let column = matrix.column(j);
@@ -42,8 +43,8 @@ impl Cholesky {
             factor.lower.extend_from_slice(&row);
             let pivot = column[j] - dot(&row, &row);
             factor.backward(&mut row);
-            let cancelled: f64 = (row.iter().enumerate())
-                .map(|(k, slope)| slope * slope * matrix.column(k)[k])
+            let cancelled: f64 = (row.iter().zip(&diagonal))
+                .map(|(slope, square)| slope * slope * square)
                 .sum();
             let reciprocal = if pivot > tolerance * (column[j] + cancelled) {
                 pivot.sqrt().recip()
@@ -103,7 +104,10 @@ impl Cholesky {
     #[inline(always)]
     pub fn forward(&self, b: &mut [f64]) {
         for j in 0..b.len() {
-            b[j] = (b[j] - dot(self.row(j), &b[..j])) * self.reciprocals[j];
+            b[j] = match self.reciprocals[j] {
+                0.0 => 0.0,
+                reciprocal => (b[j] - dot(self.row(j), &b[..j])) * reciprocal,
+            };
         }
     }
 
@@ -113,7 +117,9 @@ impl Cholesky {
         for j in (0..b.len()).rev() {
             let x = b[j] * self.reciprocals[j];
             b[j] = x;
-            add_scaled(b, -x, self.row(j));
+            if x != 0.0 {
+                add_scaled(b, -x, self.row(j));
+            }
         }
     }
 

@@ -193,6 +193,7 @@ impl Tile {
 
 /// The products among `N` columns.
 #[simd]
+#[allow(clippy::needless_range_loop, reason = "one group of every column")]
 fn triangle<S: Simd, const N: usize>(simd: S, tile: &Tile, first: usize, out: &mut Matrix) {
     let columns = tile.panel::<N>(first);
     let mut sums = [[f64x4::splat(simd, 0.0); N]; N];

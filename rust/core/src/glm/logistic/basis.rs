@@ -168,7 +168,12 @@ impl<'a> Basis<'a> {
             let (low, high) = range(&values).map_err(|_| not_converged())?;
             let mut recipe = vec![0.0; self.columns[j].index + 1];
             let mut noise = 0.0;
-            for (column, &part) in self.columns.iter().zip(&parts) {
+            for (column, &part) in self
+                .columns
+                .iter()
+                .zip(&parts)
+                .filter(|(_, part)| **part != 0.0)
+            {
                 add_scaled(&mut recipe, part, &column.recipe);
                 noise += part.abs() * column.noise;
             }
@@ -213,7 +218,11 @@ impl<'a> Basis<'a> {
         let mut covariance = Matrix::zeros(self.size, self.size);
         for (j, column) in self.columns.iter().enumerate() {
             let root = &self.to_user(solution.information.inverse_row(j))[..=column.index];
-            for (k, &factor) in root.iter().enumerate() {
+            for (k, &factor) in root
+                .iter()
+                .enumerate()
+                .filter(|(_, factor)| **factor != 0.0)
+            {
                 add_scaled(covariance.column_mut(k), factor, root);
             }
         }

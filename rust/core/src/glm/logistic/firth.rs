@@ -4,8 +4,9 @@
 //! the information, and the BFGS updates of the last steps make up the difference.
 
 use super::basis::{Basis, WELL_CONDITIONED};
-use super::likelihood::{Response, evaluate, penalty_score};
+use super::likelihood::{Response, evaluate};
 use super::newton::{MOST_HALVINGS, reach};
+use super::penalty::penalty_score;
 use super::start::Totals;
 use super::{Solution, Status, not_converged};
 use crate::Result;
@@ -15,16 +16,15 @@ use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
 const MOST_STEPS: usize = 2000;
 const REMEMBERED: usize = 10;
 
-/// The penalised likelihood may have several peaks, so this takes no hint of where to start.
+/// The penalised likelihood may have several peaks. So this takes no hint, and starts from risks of
+/// a half, where the penalty is highest however the model is written.
 pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Result<Solution> {
-    let totals = Totals::of(response);
-    let mut point = Point::at(basis, response, totals.cold_start(basis), workers)?;
-    if let Some(offset) = response.offset {
-        let level = Point::at(basis, response, cancel(basis, offset, workers)?, workers)?;
-        if level.objective < point.objective {
-            point = level;
-        }
-    }
+    let mean_weight = Totals::of(response).mean_weight();
+    let start = match response.offset {
+        Some(offset) => cancel(basis, offset, workers)?,
+        None => vec![0.0; basis.cols()],
+    };
+    let mut point = Point::at(basis, response, start, workers)?;
     let mut history: Vec<Secant> = Vec::new();
     let mut last: Option<(Vec<f64>, Vec<f64>)> = None;
     let (mut least_gain, mut stalled) = (f64::INFINITY, 0);
@@ -58,8 +58,13 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
         let gain = dot(&step, &score);
         stalled = if gain < least_gain { 0 } else { stalled + 1 };
         least_gain = least_gain.min(gain);
-        let scale = totals.mean_weight().max(1.0);
+        let scale = mean_weight.max(1.0);
         if gain < 1e-19 * scale || (gain < 1e-12 * scale && stalled >= 5) {
+            // Huge offsets can strand a column among rows whose variance no longer changes.
+            let deviation = |j: usize| information.inverse_row(j)[j] * mean_weight.sqrt();
+            if (0..basis.cols()).any(|j| deviation(j) > 1e15) {
+                break;
+            }
             return Ok(point.solution);
         }
         let next = point.advance(basis, response, &step, gain, workers)?;

@@ -7,18 +7,18 @@ use fearless_simd_macros::simd;
 
 use super::basis::Basis;
 use crate::Result;
-use crate::numeric::cholesky::{Cholesky, add_scaled};
-use crate::numeric::gram::{Group, Tile, fill, fill_with, mirror};
+use crate::numeric::cholesky::add_scaled;
+use crate::numeric::gram::{Group, Tile, fill, mirror};
 use crate::numeric::simd::{LANES, Lanes, exp, ln, store, vectorized};
 use crate::numeric::{Matrix, Workers};
 
 /// The rows of one job. Sums are added job by job, whatever the number of threads.
 const CHUNK: usize = 16_384;
 /// Beyond this logit a row keeps a variance of 4e-44, so the information never vanishes.
-const FLAT: f64 = 100.0;
+pub const FLAT: f64 = 100.0;
 
-type Block = [Group; Tile::MOST_GROUPS];
-const EMPTY: Block = [Group::ZERO; Tile::MOST_GROUPS];
+pub type Block = [Group; Tile::MOST_GROUPS];
+pub const EMPTY: Block = [Group::ZERO; Tile::MOST_GROUPS];
 
 #[derive(Clone, Copy)]
 pub struct Response<'a> {
@@ -37,7 +37,7 @@ impl<'a> Response<'a> {
     }
 
     /// For the rows of one tile.
-    fn weights_of(&self, rows: Range<usize>) -> &'a [f64] {
+    pub fn weights_of(&self, rows: Range<usize>) -> &'a [f64] {
         static ONES: [f64; Tile::MOST_GROUPS * LANES] = [1.0; Tile::MOST_GROUPS * LANES];
         (self.weights).map_or(&ONES[..rows.len()], |weights| &weights[rows])
     }
@@ -93,99 +93,20 @@ pub fn predict(basis: &Basis, coef: &[f64], workers: &Workers) -> Result<Vec<f64
     Ok(values)
 }
 
-/// What Firth's penalty adds to the score: the columns' products with each row's leverage times a
-/// half less its risk.
-pub fn penalty_score(
-    basis: &Basis,
-    response: Response,
-    coef: &[f64],
-    information: &Cholesky,
-    workers: &Workers,
-) -> Result<Vec<f64>> {
-    let mut total = vec![0.0; basis.cols()];
-    for part in workers.map(chunks(basis), |rows| {
-        vectorized!(simd => penalize_rows(simd, basis, response, coef, information, rows, workers))
-    })? {
-        add_scaled(&mut total, 1.0, &part);
-    }
-    Ok(total)
-}
-
-#[simd]
-fn penalize_rows<S: Simd>(
-    simd: S,
-    basis: &Basis,
-    response: Response,
-    coef: &[f64],
-    information: &Cholesky,
-    rows: Range<usize>,
-    workers: &Workers,
-) -> Result<Vec<f64>> {
-    let mut tile = Tile::new(basis.cols());
-    let mut score = vec![0.0; basis.cols()];
-    let (mut logits, mut pulls, mut weights) = (EMPTY, EMPTY, EMPTY);
-    for rows in blocks(rows, &tile) {
-        workers.check()?;
-        let offset = response.offset;
-        let groups = read_logits(
-            simd,
-            basis,
-            offset,
-            coef,
-            rows.clone(),
-            &mut tile,
-            &mut logits,
-        );
-        let pulls = &mut pulls[..groups];
-        fill(
-            simd,
-            &mut weights[..groups],
-            response.weights_of(rows),
-            1.0,
-            0.0,
-        );
-        fill_with(simd, pulls, 0.0);
-        for j in 0..basis.cols() {
-            tile.combine(
-                simd,
-                information.inverse_row(j),
-                pulls,
-                #[inline(always)]
-                |sum, whitened| sum.set(whitened.mul_add(whitened, sum.get(simd))),
-            );
-        }
-        for ((pull, logit), weight) in pulls.iter_mut().zip(&logits).zip(&weights) {
-            let (logit, weight) = (logit.get(simd), weight.get(simd));
-            let odds = exp(-logit.abs().min(FLAT));
-            let (total, gap) = (odds + 1.0, (odds - 1.0).copysign(-logit) * 0.5);
-            let pulled = pull.get(simd) * weight * odds * gap / (total * total * total);
-            pull.set((logit.abs().simd_lt(FLAT)).select(pulled, Lanes::splat(simd, 0.0)));
-        }
-        for (j, score) in score.iter_mut().enumerate() {
-            let mut sum = Lanes::splat(simd, 0.0);
-            for (values, pull) in tile.column(j).iter().zip(&*pulls) {
-                sum = values.get(simd).mul_add(pull.get(simd), sum);
-            }
-            *score += sum.reduce_sum();
-        }
-    }
-    Ok(score)
-}
-
-fn chunks(basis: &Basis) -> impl Iterator<Item = Range<usize>> {
+pub fn chunks(basis: &Basis) -> impl Iterator<Item = Range<usize>> {
     (0..basis.rows())
         .step_by(CHUNK)
         .map(|first| first..basis.rows().min(first + CHUNK))
 }
 
-fn blocks(rows: Range<usize>, tile: &Tile) -> impl Iterator<Item = Range<usize>> + use<> {
+pub fn blocks(rows: Range<usize>, tile: &Tile) -> impl Iterator<Item = Range<usize>> + use<> {
     let (size, end) = (tile.capacity(), rows.end);
     (rows.step_by(size)).map(move |first| first..end.min(first + size))
 }
 
 /// Fills the tile and the linear predictors, and returns the number of groups.
 #[simd]
-fn read_logits<S: Simd>(
+pub fn read_logits<S: Simd>(
     simd: S,
     basis: &Basis,
     offset: Option<&[f64]>,

@@ -4,6 +4,7 @@ mod basis;
 mod firth;
 mod likelihood;
 mod newton;
+mod penalty;
 mod separation;
 mod start;
 #[cfg(test)]

@@ -58,7 +58,9 @@ pub fn is_separated(basis: &Basis, y: &[f64], workers: &Workers) -> Result<bool>
                 widest = logit.abs();
             }
         }
-        if violation <= ON_BOUNDARY * widest {
+        // Nearly parallel rows take large multiples, whose rounding tilts the direction.
+        let tilt = 1e-15 * active.excess.iter().sum::<f64>();
+        if violation <= (ON_BOUNDARY + tilt).min(1e-8) * widest {
             break;
         }
         let mut row = basis.row(worst);
