@@ -20,7 +20,7 @@ class Slices(NamedTuple):
 
 
 def slices(predicted: Floats, outcomes: Floats, count: int) -> Slices:
-    """The means in `count` equal slices of a ranking, in which tied patients share their outcomes."""
+    """The means in `count` equal slices of a ranking; tied patients share their outcomes."""
     levels, tie, sizes = np.unique(predicted, return_inverse=True, return_counts=True)
     # Counted in 1 / count of a patient, every boundary is a whole number.
     tie_ends, slice_ends = np.cumsum(sizes) * count, np.arange(1, count + 1) * len(predicted)
@@ -47,7 +47,7 @@ def c_for_benefit(control: Slices, treated: Slices) -> float | None:
     rising = [np.bincount(tie, weight) for weight in (harmed, 1 - harmed - helped, helped)]
     concordant = unequal = 0.0
     for less, more in combinations(rising, 2):
-        concordant += more @ (np.cumsum(less) - less / 2)
+        concordant += float(more @ (np.cumsum(less) - less / 2))
         unequal += more.sum() * less.sum()
     return concordant / unequal if unequal > 0 else None
 

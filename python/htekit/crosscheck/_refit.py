@@ -8,6 +8,7 @@ import numpy as np
 
 from htekit import _core
 from htekit._arguments import require_memory
+from htekit._arrays import Floats, Values
 from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, unpenalized
 from htekit.crosscheck._reference import Reference, Sample, UnfittableError
@@ -40,10 +41,10 @@ def refit(model: Model, trial: Trial | None = None) -> Check:
             "The trial's covariates are not coded as the model's are. Load the same patients with "
             "the same options."
         )
-    return Check.of([(model.label, compare_model(model, trial))])
+    return Check.of([(model.label, _compare(model, trial))])
 
 
-def compare_model(model: Model, trial: Trial) -> Iterator[Difference]:
+def _compare(model: Model, trial: Trial) -> Iterator[Difference]:
     require_room(*trial.x.shape)
     try:
         expected = _reference(model, trial)
@@ -68,8 +69,18 @@ def compare_model(model: Model, trial: Trial) -> Iterator[Difference]:
         yield exact("selected", model.selected, expected.selected)
     if expected.kept is not None:
         yield exact("kept", model.kept, expected.kept)
-    predicted = _core.models.predict(model.predictor, trial.x, trial.score)[1:]
-    yield numeric("predictions", predicted, expected.predict(trial.x, trial.score)[:3], tolerance)
+    predicted = np.array(_core.models.predict(model.predictor, trial.x, trial.score)[1:])
+    risks = np.array(expected.predict(trial.x, trial.score)[:3])
+    if expected.flat:
+        yield fitted_risks(trial.z, predicted, risks, tolerance)
+    else:
+        yield numeric("predictions", predicted, risks, tolerance)
+
+
+def fitted_risks(z: Floats, ours: Values, theirs: Values, tolerance: float) -> Difference:
+    """Each patient's risk in their own arm, which is all that a flat likelihood fixes."""
+    own = (np.where(z, risks[1], risks[0]) for risks in (ours, theirs))
+    return numeric("fitted risks", next(own), next(own), tolerance)
 
 
 def require_room(rows: int, columns: int) -> None:

@@ -26,7 +26,8 @@ def library(module: str) -> Any:
 
 
 def expit(logits: Floats) -> Floats:
-    return np.exp(-np.logaddexp(0, -logits))
+    # As in the core, so that the same vanishing risks are tied.
+    return np.exp(-np.logaddexp(0, -np.maximum(logits, -700)))
 
 
 def combine(design: Floats, coef: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,8 @@ from htekit._arrays import Floats, Values
 from htekit.crosscheck import _metrics as plain
 from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, unpenalized
-from htekit.crosscheck._reference import Reference, Sample, UnfittableError
-from htekit.crosscheck._refit import P_VALUE, require_room
+from htekit.crosscheck._reference import Predictions, Reference, Sample, UnfittableError
+from htekit.crosscheck._refit import P_VALUE, fitted_risks, require_room
 from htekit.crosscheck._risk_based import risk_based
 from htekit.errors import InputError
 from htekit.methods import Linear, Method, Penalized, RiskBased, rekkas2023, resolve_all
@@ -87,18 +88,35 @@ def replay(
 
 
 def _reference(sample: Sample, method: Method, seed: int) -> Reference:
-    if isinstance(method, RiskBased):
-        return risk_based(sample, method)
-    if not isinstance(method, Penalized):
-        return unpenalized(sample, method)
+    if isinstance(method, Penalized):
+        fitted = _own_fit(sample, method, seed)
+        coef = np.array([row["estimate"] for row in fitted["coefficients"]])
+        return penalized(sample, method, coef, fitted["penalty"])
+    expected = (
+        risk_based(sample, method) if isinstance(method, RiskBased) else unpenalized(sample, method)
+    )
+    if not expected.flat:
+        return expected
+
+    # A flat likelihood fixes the predictions for the trial's patients, and not for others.
+    predictor = _own_fit(sample, method, seed)["predictor"]
+
+    def predict(x: Floats, score: Floats | None) -> Predictions:
+        _, control, treated, benefit = _core.models.predict(predictor, x, score)
+        return Predictions(control, treated, benefit, expected.predict(x, score).u)
+
+    ours, theirs = predict(sample.x, None), expected.predict(sample.x, None)
+    condition = fitted_risks(sample.z, ours, theirs, expected.tolerance)
+    return replace(expected, predict=predict, conditions=[condition])
+
+
+def _own_fit(sample: Sample, method: Method, seed: int) -> dict[str, Any]:
     terms = [(name, columns.start, columns.stop) for name, columns in sample.terms.items()]
     trial = _core.models.Trial(sample.x, sample.y, sample.z, terms, None)
     try:
-        fitted = _core.models.fit(trial, method.spec(), seed, 1)[0]
+        return _core.models.fit(trial, method.spec(), seed, 1)[0]
     except InputError:
         raise UnfittableError from None
-    coef = np.array([row["estimate"] for row in fitted["coefficients"]])
-    return penalized(sample, method, coef, fitted["penalty"])
 
 
 class _Arms:

@@ -31,7 +31,7 @@ _KNOT_QUANTILES = {
 @dataclass(frozen=True)
 class _Curve:
     risks: Callable[[Floats], list[Floats]]
-    """Under control and under treatment, from `u`."""
+    """Under control and under treatment, and the benefit, from `u`."""
     table: Floats
     fits: list[Regression]
 
@@ -65,8 +65,8 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
 
     def predict(x: Floats, score: Floats | None) -> Predictions:
         u = baseline(x, score)
-        control, treated = curve.risks(u)
-        return Predictions(control, treated, control - treated, u)
+        control, treated, benefit = curve.risks(u)
+        return Predictions(control, treated, benefit, u)
 
     stage_one = [] if risk is None else [risk]
     return Reference(
@@ -110,7 +110,8 @@ def _stratified(sample: Sample, u: Floats, count: int) -> _Curve:
         cuts = np.delete(cuts, max(highest_lacking - 1, 0))
     rates = tally(sample.y) / patients
     table = np.column_stack([rates.ravel(), np.sqrt(rates * (1 - rates) / patients).ravel()])
-    return _Curve(lambda at: list(rates[:, np.searchsorted(cuts, at)]), table, [])
+    levels = np.vstack([rates, rates[0] - rates[1]])
+    return _Curve(lambda at: list(levels[:, np.searchsorted(cuts, at)]), table, [])
 
 
 def _constant(sample: Sample, u: Floats, calibrated: Regression | None) -> _Curve:
@@ -123,8 +124,16 @@ def _constant(sample: Sample, u: Floats, calibrated: Regression | None) -> _Curv
         # The risk model's standard error, which does not take `u` as known.
         table = np.array([[shift, calibrated.table[-1, 1]]])
     return _Curve(
-        lambda at: [expit(intercept + slope * at + shift * z) for z in (0, 1)], table, [fit]
+        lambda at: _risks(intercept + slope * at, intercept + shift + slope * at), table, [fit]
     )
+
+
+def _risks(control: Floats, treated: Floats) -> list[Floats]:
+    """From logits. The benefit is in a form that keeps its digits where both risks are near 1."""
+    # The core ties the benefits of risks below 1e-152, and ties change the metrics.
+    a, b = np.maximum(control, -350), np.maximum(treated, -350)
+    benefit = expit(a) * expit(-b) - expit(b) * expit(-a)
+    return [expit(control), expit(treated), benefit]
 
 
 def _knots(u: Floats, method: object) -> Floats:
@@ -148,7 +157,7 @@ def _by_arm(sample: Sample, u: Floats, knots: Floats) -> _Curve:
 
     def risks(at: Floats) -> list[Floats]:
         design = with_ones(_spline(at, knots))
-        return [expit(combine(design, fit.coef)) for fit in fits]
+        return _risks(*(combine(design, fit.coef) for fit in fits))
 
     return _Curve(risks, np.vstack([fit.table for fit in fits]), fits)
 

@@ -1,0 +1,134 @@
+import json
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import htekit
+from htekit import InputError, crosscheck, methods
+
+OPTIONS = {"outcome": "death", "treatment": "arm", "control": "placebo"}
+COVARIATES = ["age", "sex", "killip_class", "smoking"]
+
+
+@pytest.fixture(scope="module")
+def patients():
+    return htekit.example_trial(n=900, seed=3).with_columns(
+        score=(pl.col("age") / 130) ** 2,
+        born=1.7e9 - pl.col("age") * 3.15e7,
+        protected=(pl.col("death") == 0).fill_null(False) & (pl.col("heart_rate") < 55),
+    )
+
+
+@pytest.fixture(scope="module")
+def trial(patients):
+    return htekit.load_trial(patients, **OPTIONS, covariates=COVARIATES, risk="score")
+
+
+@pytest.mark.parametrize("risk_model", methods.RISK_MODELS)
+@pytest.mark.parametrize("name", ["stratified", "constant", "linear", "rcs7", "adaptive"])
+def test_risk_based_methods_agree(trial, name, risk_model):
+    check = crosscheck.refit(htekit.fit(trial, f"{name}(risk_model={risk_model})"))
+    assert check.agrees, check
+    assert {"coefficients", "standard errors", "predictions"} <= set(check.differences["quantity"])
+
+
+@pytest.mark.parametrize(
+    "method",
+    [
+        methods.Prespecified(products=["killip_class"]),
+        "interactions",
+        "backward",
+        "lasso(unpenalized=treatment)",
+        "ridge_1se(unpenalized=main_effects)",
+        methods.Penalized(alpha=0.3),
+    ],
+    ids=str,
+)
+def test_effect_models_agree(trial, method):
+    assert crosscheck.refit(htekit.fit(trial, method))
+
+
+@pytest.mark.parametrize("method", ["constant", "rcs4", "interactions", "backward"])
+def test_separated_and_aliased_columns_agree(patients, method):
+    trial = htekit.load_trial(patients, **OPTIONS, covariates=["born", "age", "protected"])
+    assert htekit.fit(trial, "interactions").status == "firth"
+    assert crosscheck.refit(htekit.fit(trial, method))
+
+
+@pytest.mark.parametrize("method", ["adaptive", "backward", "lasso"])
+def test_gusto_agrees(reference_dir, gusto_options, method):
+    trial = htekit.load_trial(reference_dir / "data" / "gusto.csv", **gusto_options)
+    assert crosscheck.refit(htekit.fit(trial, method))
+
+
+def altered(model, path, change):
+    document = json.loads(model.to_json())
+    change(document)
+    path.write_text(json.dumps(document), encoding="utf-8")
+    return htekit.load_model(path)
+
+
+def nudge(*keys, by=1e-6):
+    def change(place):
+        for key in keys[:-1]:
+            place = place[key]
+        place[keys[-1]] += by
+
+    return change
+
+
+@pytest.mark.parametrize(
+    ("method", "change", "quantity"),
+    [
+        ("linear", nudge("coefficients", 1, "estimate"), "coefficients"),
+        ("linear", nudge("coefficients", 1, "se"), "standard errors"),
+        ("linear", nudge("aic", by=1e-3), "aic"),
+        ("linear", nudge("interaction_p", by=1e-4), "interaction_p"),
+        ("linear", lambda model: model.update(status="firth"), "status"),
+        ("linear", lambda model: model["coefficients"][0].update(se=None), "standard errors"),
+        ("adaptive", lambda model: model.update(selected="rcs7"), "selected"),
+        ("backward", lambda model: model["kept"].pop(), "kept"),
+        ("backward", nudge("predictor", "treated", "intercept"), "predictions"),
+        ("lasso", nudge("penalty"), "optimality conditions"),
+    ],
+)
+def test_a_small_fault_is_found_and_named(trial, tmp_path, method, change, quantity):
+    check = crosscheck.refit(altered(htekit.fit(trial, method), tmp_path / "m.json", change), trial)
+    assert not check
+    assert check.differences.filter(~pl.col("agrees"))["quantity"].to_list() == [quantity]
+    assert check.largest["quantity"].to_list() == [quantity]
+    assert check.verdict.startswith("DISAGREES in 1 of")
+
+
+def test_a_firth_fit_is_not_taken_on_trust(patients, monkeypatch):
+    trial = htekit.load_trial(patients, **OPTIONS, covariates=["age", "protected"])
+    model, solver = htekit.fit(trial, "interactions"), htekit._core.logistic.fit
+
+    def slightly_wrong(*arguments):
+        fit = solver(*arguments)
+        return fit | {"coef": fit["coef"] + np.float64(1e-3)}
+
+    monkeypatch.setattr(htekit._core.logistic, "fit", slightly_wrong)
+    assert crosscheck.refit(model)
+
+
+def test_a_loaded_model_needs_its_own_trial(patients, trial, tmp_path):
+    htekit.fit(trial).save(tmp_path / "model.json")
+    model = htekit.load_model(tmp_path / "model.json")
+    assert crosscheck.refit(model, trial)
+    with pytest.raises(InputError, match="holds no patients"):
+        crosscheck.refit(model)
+    with pytest.raises(InputError, match="not coded as the model's"):
+        crosscheck.refit(model, htekit.load_trial(patients, **OPTIONS, covariates=["age"]))
+    with pytest.raises(InputError, match="load_trial"):
+        crosscheck.refit(model, patients)
+    with pytest.raises(InputError, match="The model is a Trial"):
+        crosscheck.refit(trial)
+
+
+def test_without_statsmodels_the_error_says_how_to_install_it(trial, monkeypatch):
+    monkeypatch.setitem(sys.modules, "statsmodels.discrete.discrete_model", None)
+    with pytest.raises(InputError, match=r"needs statsmodels.*\[check\]"):
+        crosscheck.refit(htekit.fit(trial))
