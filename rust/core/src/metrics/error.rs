@@ -6,19 +6,22 @@ use fearless_simd_macros::simd;
 use crate::numeric::simd::{LANES, Lanes, load, vectorized};
 
 pub fn rmse(benefit: &[f64], truth: &[f64]) -> f64 {
+    (squared_error(benefit, truth) / truth.len() as f64).sqrt()
+}
+
+pub fn squared_error(benefit: &[f64], truth: &[f64]) -> f64 {
     #[simd]
     fn run<S: Simd>(simd: S, benefit: &[f64], truth: &[f64]) -> f64 {
         let ((whole, rest), (whole_truth, rest_truth)) =
             (benefit.as_chunks::<LANES>(), truth.as_chunks::<LANES>());
-        let error = load(simd, rest) - load(simd, rest_truth);
-        let mut sum = error * error;
+        let mut sum = Lanes::splat(simd, 0.0);
         for (benefit, truth) in whole.iter().zip(whole_truth) {
             let error = load(simd, benefit) - load(simd, truth);
             sum += error * error;
         }
-        sum.reduce_sum()
+        (rest.iter().zip(rest_truth)).fold(sum.reduce_sum(), |sum, (a, b)| sum + (a - b).powi(2))
     }
-    (vectorized!(simd => run(simd, benefit, truth)) / truth.len() as f64).sqrt()
+    vectorized!(simd => run(simd, benefit, truth))
 }
 
 /// The sum of squared errors of one prediction for all.

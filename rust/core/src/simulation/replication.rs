@@ -10,7 +10,7 @@ use super::row::{KeptShares, Row};
 use super::scenario::{Generator, Scenario};
 use crate::glm::logistic::Status;
 use crate::methods::{Curve, Fitter, Method, Predictor, RiskFit, RiskModel, Shape, effect_risks};
-use crate::metrics::pairs::observed_by_quarter;
+use crate::metrics::pairs::{eqd, observed_by_quarter};
 use crate::numeric::random::stream;
 use crate::numeric::{Matrix, Workers};
 use crate::trial::Trial;
@@ -130,9 +130,7 @@ impl Simulator {
 
     fn row_in_trial(&self, trial: &Trial, benefit: &[f64]) -> Row {
         Row {
-            trial_eqd: observed_by_quarter(benefit, &trial.y, &trial.z)
-                .ok()
-                .map(|seen| seen[3] - seen[0]),
+            trial_eqd: eqd(benefit, &trial.y, &trial.z).ok(),
             true_eqd: Some(self.population.true_eqd()),
             ..Row::default()
         }

@@ -2,8 +2,12 @@
 
 use std::ops::Range;
 
+use fearless_simd::{f64x4, prelude::*};
+use fearless_simd_macros::simd;
+
 use super::Points;
 use super::moments::Moments;
+use crate::numeric::simd::vectorized;
 
 /// The rows with positive weight around a vertex.
 pub struct Neighbourhood {
@@ -38,10 +42,9 @@ impl Neighbourhood {
 
     /// The value and the slope at the vertex. No stretch crosses it, or an end of the rows.
     pub fn fit(&self, points: &Points, stretches: &[Moments]) -> (f64, f64) {
-        let parts: Vec<_> = (stretches.iter())
-            .filter(|stretch| self.rows.contains(&stretch.rows.start))
-            .map(|stretch| self.weigh(stretch))
-            .collect();
+        let before = |row| stretches.partition_point(|stretch| stretch.rows.start < row);
+        let within = &stretches[before(self.rows.start)..before(self.rows.end)];
+        let parts = vectorized!(simd => weigh_all(simd, self, within));
         let weight: f64 = parts.iter().map(|part| part.plain[0]).sum();
         if weight <= 0.0 {
             return (0.0, 0.0);
@@ -60,7 +63,8 @@ impl Neighbourhood {
         (value, slope / self.radius)
     }
 
-    fn weigh(&self, stretch: &Moments) -> Weighted {
+    #[inline(always)]
+    fn weigh<S: Simd>(&self, simd: S, stretch: &Moments) -> Weighted {
         let origin = (stretch.centre - self.vertex) / self.radius;
         let step = stretch.half_width / self.radius;
         let (a, b) = (origin.abs(), step.copysign(origin));
@@ -72,27 +76,39 @@ impl Neighbourhood {
         ];
         let square: [f64; 7] = product(&one_less_cube, &one_less_cube);
         let tricube: [f64; 10] = product(&square, &one_less_cube);
-        let (mut plain, mut with_y) = ([0.0; 5], [0.0; 3]);
+        let [mut from_0, mut from_1, mut with_y] = [f64x4::splat(simd, 0.0); 3];
         for (power, coefficient) in tricube.into_iter().enumerate() {
-            for (sum, moment) in plain.iter_mut().zip(&stretch.plain[power..]) {
-                *sum += coefficient * moment;
-            }
-            for (sum, moment) in with_y.iter_mut().zip(&stretch.with_y[power..]) {
-                *sum += coefficient * moment;
-            }
+            from_0 =
+                f64x4::from_slice(simd, &stretch.plain[power..][..4]).mul_add(coefficient, from_0);
+            from_1 = f64x4::from_slice(simd, &stretch.plain[power + 1..][..4])
+                .mul_add(coefficient, from_1);
+            let sums = &stretch.with_y[power..];
+            with_y = f64x4::load_array(simd, [sums[0], sums[1], sums[2], 0.0])
+                .mul_add(coefficient, with_y);
         }
+        let plain = [from_0[0], from_1[0], from_1[1], from_1[2], from_1[3]];
         Weighted {
             origin,
             step,
             plain,
-            with_y,
+            with_y: [with_y[0], with_y[1], with_y[2]],
         }
     }
 }
 
+#[simd]
+fn weigh_all<S: Simd>(simd: S, near: &Neighbourhood, stretches: &[Moments]) -> Vec<Weighted> {
+    let mut parts = Vec::with_capacity(stretches.len());
+    for stretch in stretches {
+        parts.push(near.weigh(simd, stretch));
+    }
+    parts
+}
+
 #[inline(always)]
 fn product<const TERMS: usize>(these: &[f64], those: &[f64]) -> [f64; TERMS] {
-    let mut terms = [0.0; TERMS];
+    // Adding to -0 changes nothing, so the compiler leaves that addition out.
+    let mut terms = [-0.0; TERMS];
     for (i, this) in these.iter().enumerate() {
         for (j, that) in those.iter().enumerate() {
             terms[i + j] += this * that;

@@ -1,5 +1,7 @@
 //! A trial's two arms, each ranked by predicted benefit.
 
+use std::hint::select_unpredictable;
+
 use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, ici};
@@ -113,17 +115,18 @@ impl Arms {
         let control = z.len() - treated;
         require_both_arms([control, treated])?;
         require_finite(benefit)?;
-        let mut arms = workers.map([(false, control), (true, treated)], |(is_treated, size)| {
-            // Every patient is written down, and those of the other arm are written over.
-            let (mut keys, mut events, mut at) = (vec![0.0; size + 1], vec![false; size + 1], 0);
-            for ((&benefit, &y), &z) in benefit.iter().zip(y).zip(z) {
-                (keys[at], events[at]) = (benefit, is_set(y));
-                at += usize::from(is_set(z) == is_treated);
-            }
-            keys.pop();
-            events.pop();
-            Ranked::new(keys, events, workers)
-        })?;
+        let mut arms = [control, treated].map(|size| (vec![0.0; size], vec![false; size]));
+        let [in_control, in_treated] = arms
+            .each_mut()
+            .map(|(keys, events)| (&mut keys[..], &mut events[..]));
+        let mut treated_before = 0;
+        for (row, ((&benefit, &y), &z)) in benefit.iter().zip(y).zip(z).enumerate() {
+            let at = select_unpredictable(is_set(z), treated_before, row - treated_before);
+            select_unpredictable(is_set(z), &mut *in_treated.0, &mut *in_control.0)[at] = benefit;
+            select_unpredictable(is_set(z), &mut *in_treated.1, &mut *in_control.1)[at] = is_set(y);
+            treated_before += usize::from(is_set(z));
+        }
+        let mut arms = workers.map(arms, |(keys, events)| Ranked::new(keys, events, workers))?;
         Ok(Self([0, 1].map(|arm| std::mem::take(&mut arms[arm]))))
     }
 

@@ -13,7 +13,7 @@ pub mod slices;
 pub(crate) mod untied;
 
 pub use arms::{Arms, Ranked, Surplus};
-pub use observed::observed_by_quarter;
+pub use observed::{eqd, observed_by_quarter};
 pub use quarters::Quarters;
 
 use crate::Result;

@@ -1,6 +1,6 @@
 //! Observed benefit by quarter, without a sort.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{prelude::*, u32x8};
 use fearless_simd_macros::simd;
 
 use super::arms::{require_both_arms, require_finite};
@@ -12,9 +12,26 @@ const BINS: usize = 256;
 /// A patient's cell is their arm, then their bin, then their outcome.
 const CELLS: usize = 2 * BINS * 2;
 
-/// `quarters(..).observed` at a fraction of the cost. Patients are counted in bins, and only those
-/// in a bin where two quarters meet are compared.
+/// `quarters(..).observed` at a fraction of the cost.
 pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64; 4]> {
+    let [one, two, three, all] = observed_through(benefit, y, z, [1, 2, 3, 4])?;
+    Ok([one, two - one, three - two, all - three])
+}
+
+/// `quarters(..).eqd()`, likewise.
+pub fn eqd(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<f64> {
+    let [one, three, all] = observed_through(benefit, y, z, [1, 3, 4])?;
+    Ok(all - three - one)
+}
+
+/// The sum of the observed benefits of the lowest so many quarters. Patients are counted in bins,
+/// and only those in a bin where two quarters meet are compared.
+fn observed_through<const N: usize>(
+    benefit: &[f64],
+    y: &[f64],
+    z: &[f64],
+    quarters: [usize; N],
+) -> Result<[f64; N]> {
     assert!(benefit.len() == y.len() && benefit.len() == z.len());
     require_finite(benefit)?;
     let ruler = Ruler::new(benefit, BINS.ilog2());
@@ -30,7 +47,7 @@ pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64
     let [control, treated] = [0, 1].map(|arm| {
         let bins = arms[arm].as_chunks::<2>().0;
         let (mut bin, mut patients, mut events) = (0, 0, 0);
-        let through = [0, 1, 2, 3, 4].map(|quarters| {
+        let through = quarters.map(|quarters| {
             while let Some(&[spared, struck]) = bins.get(bin)
                 && 4 * (patients + (spared + struck) as usize) <= quarters * sizes[arm]
             {
@@ -47,7 +64,7 @@ pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64
             let rows = vectorized!(simd => rows_in(simd, &cells, (arm * BINS + bin) as u32));
             f64::from(events) + events_among_lowest(wanted, &rows, benefit, y)
         });
-        [0, 1, 2, 3].map(|k| (through[k + 1] - through[k]) * 4.0 / sizes[arm] as f64)
+        through.map(|events| events * 4.0 / sizes[arm] as f64)
     });
     Ok(std::array::from_fn(|k| control[k] - treated[k]))
 }
@@ -55,8 +72,8 @@ pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64
 #[simd]
 fn classify<S: Simd>(_simd: S, ruler: &Ruler, [benefit, y, z]: [&[f64]; 3], cells: &mut [u32]) {
     for (((cell, &benefit), &y), &z) in cells.iter_mut().zip(benefit).zip(y).zip(z) {
-        *cell =
-            2 * (u32::from(z != 0.0) * BINS as u32 + ruler.position(benefit)) + u32::from(y != 0.0);
+        let bin = u32::from(z != 0.0) * BINS as u32 + ruler.position(benefit);
+        *cell = 2 * bin + u32::from(y != 0.0);
     }
 }
 
@@ -67,7 +84,7 @@ fn rows_in<S: Simd>(simd: S, cells: &[u32], bin: u32) -> Vec<usize> {
     for (word, cells) in whole.iter().enumerate() {
         let mut found = 0;
         for (k, cells) in cells.as_chunks().0.iter().enumerate() {
-            let bins = fearless_simd::u32x8::load_array_ref(simd, cells) >> 1;
+            let bins = u32x8::load_array_ref(simd, cells) >> 1;
             found |= bins.simd_eq(bin).to_bitmask() << (8 * k);
         }
         while found != 0 {
@@ -122,6 +139,7 @@ mod tests {
             let (y, z): (Vec<_>, Vec<_>) = patients.iter().map(|patient| (f64::from(patient.1), f64::from(patient.2))).unzip();
             match (observed_by_quarter(&benefit, &y, &z), quarters(&benefit, &y, &z)) {
                 (Ok(found), Ok(wanted)) => {
+                    prop_assert!((eqd(&benefit, &y, &z).unwrap() - wanted.eqd()).abs() < 1e-13);
                     prop_assert!(found.iter().zip(wanted.observed).all(|(a, b)| (a - b).abs() < 1e-13));
                 }
                 (found, wanted) => prop_assert_eq!(found.err(), wanted.err()),

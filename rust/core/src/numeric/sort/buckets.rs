@@ -7,7 +7,8 @@ use crate::numeric::Workers;
 const BUCKETS: usize = 256;
 /// A sample of the keys is counted in so many cells, which are then shared out among the buckets.
 const CELLS: usize = 1 << 13;
-const BLOCK: usize = 512;
+/// Rows are numbered within their bucket a block at a time, which keeps those numbers short.
+const BLOCK: usize = 1 << 13;
 
 /// A key with its payload. Packed, as a sort's time goes into moving these.
 #[derive(Clone, Copy)]
@@ -16,7 +17,10 @@ pub struct Row<T>(pub f64, pub T);
 
 /// Buckets of about equal size, each of which holds lower keys than the next.
 pub struct Buckets<T> {
-    of_row: Vec<u8>,
+    /// Each row's number among those of its block and bucket, above the bucket in the lowest byte.
+    tickets: Vec<u32>,
+    /// The rows of each block in each bucket.
+    counts: Vec<[u32; BUCKETS]>,
     rows: Vec<Row<T>>,
     sizes: Vec<usize>,
 }
@@ -24,7 +28,8 @@ pub struct Buckets<T> {
 impl<T> Default for Buckets<T> {
     fn default() -> Self {
         Self {
-            of_row: Vec::new(),
+            tickets: Vec::new(),
+            counts: Vec::new(),
             rows: Vec::new(),
             sizes: Vec::new(),
         }
@@ -38,34 +43,35 @@ impl<T: Copy> Buckets<T> {
         payload: impl Fn(usize) -> T,
         workers: &Workers,
     ) -> Result<()> {
-        let mut next = self.assign(keys, workers)?;
+        self.assign(keys, workers)?;
+        let mut next = [0; BUCKETS];
+        self.counts
+            .iter()
+            .for_each(|counts| advance(&mut next, counts));
         self.sizes = next.to_vec();
         let mut start = 0;
         for next in &mut next {
             start += std::mem::replace(next, start);
         }
         self.rows.resize(keys.len(), Row(keys[0], payload(0)));
-        let (rows, mut places) = (&mut self.rows[..], [0; BLOCK]);
-        for (block, (keys, buckets)) in keys
+        let rows = &mut self.rows[..];
+        for (block, (keys, tickets)) in keys
             .chunks(BLOCK)
-            .zip(self.of_row.chunks(BLOCK))
+            .zip(self.tickets.chunks(BLOCK))
             .enumerate()
         {
             workers.check()?;
-            // Places are taken for a block before any is written to, so no count waits for a write.
-            for (place, &bucket) in places.iter_mut().zip(buckets) {
-                *place = next[usize::from(bucket)];
-                next[usize::from(bucket)] += 1;
+            for (at, (&key, &ticket)) in keys.iter().zip(tickets).enumerate() {
+                let ticket = ticket as usize;
+                rows[next[ticket % BUCKETS] + ticket / BUCKETS] =
+                    Row(key, payload(block * BLOCK + at));
             }
-            for (at, (&key, &place)) in keys.iter().zip(&places).enumerate() {
-                rows[place] = Row(key, payload(block * BLOCK + at));
-            }
+            advance(&mut next, &self.counts[block]);
         }
         Ok(())
     }
 
-    /// Gives each row its bucket, and returns the buckets' sizes.
-    fn assign(&mut self, keys: &[f64], workers: &Workers) -> Result<[usize; BUCKETS]> {
+    fn assign(&mut self, keys: &[f64], workers: &Workers) -> Result<()> {
         let sample: Vec<f64> = keys
             .iter()
             .copied()
@@ -82,17 +88,19 @@ impl<T: Copy> Buckets<T> {
             *bucket = (((before + usize::from(count) / 2) * scale) >> 16) as u8;
             before += usize::from(count);
         }
-        self.of_row.resize(keys.len(), 0);
-        let (mut sizes, mut cells) = ([0; BUCKETS], [0; BLOCK]);
-        for (keys, buckets) in keys.chunks(BLOCK).zip(self.of_row.chunks_mut(BLOCK)) {
+        self.tickets.resize(keys.len(), 0);
+        self.counts.clear();
+        for (keys, tickets) in keys.chunks(BLOCK).zip(self.tickets.chunks_mut(BLOCK)) {
             workers.check()?;
-            ruler.measure(keys, &mut cells);
-            for (bucket, &cell) in buckets.iter_mut().zip(&cells) {
-                *bucket = bucket_of[cell as usize % CELLS];
-                sizes[usize::from(*bucket)] += 1;
+            ruler.measure(keys, tickets);
+            let mut next: [u32; BUCKETS] = std::array::from_fn(|bucket| bucket as u32);
+            for ticket in tickets {
+                let next = &mut next[usize::from(bucket_of[*ticket as usize % CELLS])];
+                *ticket = std::mem::replace(next, *next + BUCKETS as u32);
             }
+            self.counts.push(next.map(|next| next / BUCKETS as u32));
         }
-        Ok(sizes)
+        Ok(())
     }
 
     /// Each bucket, with its part of the output.
@@ -109,5 +117,11 @@ impl<T: Copy> Buckets<T> {
                 carried.split_off_mut(..size)?,
             ))
         })
+    }
+}
+
+fn advance(totals: &mut [usize; BUCKETS], counts: &[u32; BUCKETS]) {
+    for (total, &count) in totals.iter_mut().zip(counts) {
+        *total += count as usize;
     }
 }

@@ -4,10 +4,12 @@
 //! that share a position are then put in order by their full values, so the result is exact.
 
 mod buckets;
+mod digits;
 mod ruler;
 mod turns;
 
 use buckets::{Buckets, Row};
+use digits::{CACHED, Digits, SPARSE};
 pub use ruler::Ruler;
 pub use turns::{first_fall, first_rise, rises_strictly};
 
@@ -16,11 +18,8 @@ use crate::Result;
 
 /// Up to this many keys are sorted by insertion.
 const FEW: usize = 24;
-/// Up to this many keys are sorted within the cache; more are first dealt into buckets.
-const CACHED: usize = 1 << 15;
 /// Keys that are still crowded after so many rounds span many magnitudes, and are compared instead.
 const DEEPEST: u32 = 6;
-const DIGITS: usize = 1 << 11;
 
 /// The rows in rising order of their values. Ties, among them -0 and 0, keep their order.
 pub fn argsort(values: &[f64]) -> Vec<usize> {
@@ -55,8 +54,7 @@ pub fn sort_in_parallel<T: Copy + Send + Sync>(
 
 /// Keeps its buffers from one sort to the next.
 pub struct Sorter<T> {
-    positions: Vec<u32>,
-    by_low_digit: Vec<u32>,
+    digits: Digits,
     buckets: Buckets<T>,
     keys: Vec<f64>,
 }
@@ -64,8 +62,7 @@ pub struct Sorter<T> {
 impl<T> Default for Sorter<T> {
     fn default() -> Self {
         Self {
-            positions: Vec::new(),
-            by_low_digit: Vec::new(),
+            digits: Digits::default(),
             buckets: Buckets::default(),
             keys: Vec::new(),
         }
@@ -104,10 +101,12 @@ impl<T: Copy> Sorter<T> {
             self.buckets = buckets;
             return;
         }
-        let bits = (keys.len().max(16).ilog2().div_ceil(2) + 4).min(DIGITS.ilog2());
-        let ruler = Ruler::new(keys, 2 * bits);
-        self.order_by_position(keys, &ruler, bits);
-        for ((&row, key), slot) in self.positions.iter().zip(&mut *sorted).zip(&mut *carried) {
+        // Part of a larger set covers a narrow range, in which its keys lie about evenly.
+        let (rows, ruler) = match depth == 1 && keys.len() <= SPARSE {
+            true => self.digits.by_one_digit(keys),
+            false => self.digits.by_two_digits(keys),
+        };
+        for ((&row, key), slot) in rows.iter().zip(&mut *sorted).zip(&mut *carried) {
             (*key, *slot) = (keys[row as usize], payload(row as usize));
         }
         let mut from = 0;
@@ -122,35 +121,6 @@ impl<T: Copy> Sorter<T> {
                 depth + 1,
             );
         }
-    }
-
-    /// Leaves the rows in `positions`, after a counting sort by each of two digits of `bits` bits.
-    fn order_by_position(&mut self, keys: &[f64], ruler: &Ruler, bits: u32) {
-        let (positions, by_low_digit) = (&mut self.positions, &mut self.by_low_digit);
-        positions.resize(keys.len(), 0);
-        by_low_digit.resize(keys.len(), 0);
-        ruler.measure(keys, positions);
-        let mask = ((1 << bits) - 1) % DIGITS;
-        let (mut low, mut high) = ([0u16; DIGITS], [0u16; DIGITS]);
-        for &position in positions.iter() {
-            low[position as usize & mask] += 1;
-            high[(position >> bits) as usize % DIGITS] += 1;
-        }
-        let (mut low_start, mut high_start) = (0, 0);
-        for (low, high) in low[..=mask].iter_mut().zip(&mut high) {
-            low_start += std::mem::replace(low, low_start);
-            high_start += std::mem::replace(high, high_start);
-        }
-        let (positions, by_low_digit) = (&mut positions[..], &mut by_low_digit[..]);
-        scatter(positions, &mut low, by_low_digit, |row, position| {
-            (
-                position as usize & mask,
-                (position >> bits) << 16 | row as u32,
-            )
-        });
-        scatter(by_low_digit, &mut high, positions, |_, entry| {
-            ((entry >> 16) as usize, entry & 0xffff)
-        });
     }
 
     fn sort_rows(&mut self, rows: &[Row<T>], sorted: &mut [f64], carried: &mut [T], depth: u32) {
@@ -193,38 +163,6 @@ impl<T: Copy> Sorter<T> {
 fn unzip<T: Copy>(rows: &[Row<T>], keys: &mut [f64], payloads: &mut [T]) {
     for ((key, payload), row) in keys.iter_mut().zip(payloads).zip(rows) {
         (*key, *payload) = (row.0, row.1);
-    }
-}
-
-/// One round of a counting sort. `split` gives an entry's digit, and what is kept of it.
-#[inline(always)]
-fn scatter(
-    entries: &[u32],
-    next: &mut [u16; DIGITS],
-    out: &mut [u32],
-    split: impl Fn(usize, u32) -> (usize, u32),
-) {
-    // Places are taken for a batch before any is written to, so no count waits for a write.
-    const BATCH: usize = 8;
-    let mut take = |at, entry| {
-        let (digit, kept) = split(at, entry);
-        let place = next[digit % DIGITS];
-        next[digit % DIGITS] = place + 1;
-        (usize::from(place), kept)
-    };
-    let (whole, rest) = entries.as_chunks::<BATCH>();
-    for (batch, entries) in whole.iter().enumerate() {
-        let mut taken = [(0, 0); BATCH];
-        for (k, taken) in taken.iter_mut().enumerate() {
-            *taken = take(batch * BATCH + k, entries[k]);
-        }
-        for (place, kept) in taken {
-            out[place] = kept;
-        }
-    }
-    for (k, &entry) in rest.iter().enumerate() {
-        let (place, kept) = take(whole.len() * BATCH + k, entry);
-        out[place] = kept;
     }
 }
 

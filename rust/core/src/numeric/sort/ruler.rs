@@ -10,6 +10,7 @@ pub struct Ruler {
     lowest: f64,
     scale: f64,
     last: f64,
+    dropped_bits: u32,
 }
 
 impl Ruler {
@@ -23,6 +24,15 @@ impl Ruler {
             lowest,
             scale,
             last,
+            dropped_bits: 0,
+        }
+    }
+
+    /// The same ruler without its finest marks.
+    pub fn coarser(self, dropped_bits: u32) -> Self {
+        Self {
+            dropped_bits,
+            ..self
         }
     }
 
@@ -41,7 +51,7 @@ impl Ruler {
             self.last
         };
         // Adding 2^52 leaves the nearest whole number in the low bits.
-        (position + 4_503_599_627_370_496.0).to_bits() as u32
+        (position + 4_503_599_627_370_496.0).to_bits() as u32 >> self.dropped_bits
     }
 }
 

@@ -289,7 +289,7 @@ mod tests {
                 values.extend(stretch.iter().map(|value| f64::from(value / coarseness * coarseness + shift)));
             }
             let (mut pieces, mut sorted) = (Pieces::default(), Vec::new());
-            values.chunks(block).for_each(|block| pieces.extend(block));
+            values.chunks(block).for_each(|block| pieces.extend(block, false));
             Merger::default().sort(&values, pieces.few().unwrap(), &mut sorted);
             values.sort_by(f64::total_cmp);
             prop_assert_eq!(sorted, values);

@@ -7,11 +7,13 @@ mod by_risk;
 mod judge;
 mod merge;
 mod pieces;
+mod polynomial;
 mod pooled;
 mod rows;
 mod scorer;
 mod smooth;
 mod split;
+mod strides;
 #[cfg(test)]
 mod tests;
 

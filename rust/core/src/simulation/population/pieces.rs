@@ -25,7 +25,8 @@ impl Pieces {
         self.pieces.clear();
     }
 
-    pub fn extend(&mut self, mut values: &[f64]) {
+    /// `monotone` values are known to rise throughout, or to fall, and need no search for turns.
+    pub fn extend(&mut self, mut values: &[f64], monotone: bool) {
         while !values.is_empty() && self.pieces.len() <= MOST_PIECES {
             let goes_on =
                 |piece: &Piece| values[0] == self.last || (values[0] < self.last) == piece.falling;
@@ -39,7 +40,9 @@ impl Pieces {
             }
             let current = self.pieces.len() - 1;
             let piece = &mut self.pieces[current];
-            let turn = if piece.falling {
+            let turn = if monotone && (values[values.len() - 1] < values[0]) == piece.falling {
+                None
+            } else if piece.falling {
                 first_rise(values)
             } else {
                 first_fall(values)

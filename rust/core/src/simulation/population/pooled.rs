@@ -9,6 +9,7 @@ use super::judge::Judge;
 use super::merge::Side;
 use super::pieces::Piece;
 use super::scorer::Buffers;
+use super::smooth::Evaluator;
 use crate::methods::Curve;
 use crate::metrics::error::{self, squared_error_of_level};
 use crate::metrics::pairs::slices::{Run, runs};
@@ -96,13 +97,19 @@ impl RankedArm for Arm<'_> {
     }
 }
 
-/// Its mean benefit, and its events in each arm.
-type Slice = (f64, [f64; 2]);
+#[derive(Debug)]
+struct Slice {
+    benefit: f64,
+    events: [f64; 2],
+    /// Its rows whose events are yet to be added.
+    missing: usize,
+}
 
 pub struct PooledScorer<'a> {
     pooled: &'a Pooled,
     truth: &'a [f64],
     ranking: Ranking,
+    evaluator: Evaluator,
     sorter: Sorter<u32>,
     sorted: Vec<f64>,
     order: Vec<u32>,
@@ -115,6 +122,7 @@ impl<'a> PooledScorer<'a> {
             pooled,
             truth,
             ranking: Ranking::default(),
+            evaluator: Evaluator::default(),
             sorter: Sorter::default(),
             sorted: vec![0.0; truth.len()],
             order: vec![0; truth.len()],
@@ -154,9 +162,9 @@ impl<'a> PooledScorer<'a> {
         if let Some(length) = pooled.slice_length()
             && vectorized!(simd => start_slices(simd, sorted, length, &mut self.slices))
         {
-            for ((_, sums), rows) in self.slices.iter_mut().zip(order.chunks(length)) {
+            for (slice, rows) in self.slices.iter_mut().zip(order.chunks(length)) {
                 let events = rows.iter().map(|&row| pooled.events[row as usize]);
-                *sums = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
+                slice.events = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
             }
             return self.score_slices(length, rmse, judge);
         }
@@ -182,17 +190,20 @@ impl<'a> PooledScorer<'a> {
             ));
         }
         let Buffers {
-            evaluator,
+            pieces,
             merger,
             benefit,
             judge,
         } = buffers;
-        let rmse = rmse(evaluator.run::<false>(curve, u, truth, benefit));
-        let (pieces, slices) = (evaluator.pieces()?, &mut self.slices);
+        let rmse = rmse(self.evaluator.run(curve, u, truth, benefit, pieces));
+        let (pieces, slices) = (pieces.few()?, &mut self.slices);
         merger.sort(benefit, pieces, &mut self.sorted);
         vectorized!(simd => start_slices(simd, &self.sorted, length, slices)).then_some(())?;
-        for piece in pieces {
+        let mut pieces = pieces.to_vec();
+        pieces.sort_by_key(|piece| piece.rows.len());
+        for (k, piece) in pieces.iter().enumerate() {
             let (side, events) = (Side::new(benefit, piece), &self.ranking.events);
+            let side = (k + 1 < pieces.len()).then_some(side);
             vectorized!(simd => add_events(simd, piece, side, events, &self.sorted, slices));
         }
         Some(self.score_slices(length, rmse, judge))
@@ -201,11 +212,15 @@ impl<'a> PooledScorer<'a> {
     fn score_slices(&self, length: usize, rmse: f64, judge: &mut Judge) -> Scores {
         let share = (length as f64).recip();
         let runs = |arm: usize| {
-            self.slices.iter().map(move |(benefit, events)| Run {
-                benefit: *benefit,
-                outcome: events[arm] * share,
-                size: 1,
-            })
+            self.slices.iter().map(
+                move |Slice {
+                          benefit, events, ..
+                      }| Run {
+                    benefit: *benefit,
+                    outcome: events[arm] * share,
+                    size: 1,
+                },
+            )
         };
         judge.score(runs, [self.slices.len() as u64; 2], self.slices.len(), rmse)
     }
@@ -237,34 +252,49 @@ fn start_slices<S: Simd>(simd: S, sorted: &[f64], length: usize, slices: &mut Ve
         for values in slice.as_chunks::<LANES>().0 {
             excess += load(simd, values) - slice[0];
         }
-        slices.push((slice[0] + excess.reduce_sum() * share, [0.0; 2]));
+        slices.push(Slice {
+            benefit: slice[0] + excess.reduce_sum() * share,
+            events: [0.0; 2],
+            missing: length,
+        });
     }
     true
 }
 
-/// Each slice holds a stretch of the piece, whose events the running totals give.
+/// Each slice holds a stretch of the piece, whose events the running totals give. The last piece
+/// comes without its values: it has the rows that the others left.
 #[simd]
 fn add_events<S: Simd>(
     simd: S,
     Piece { rows, falling }: &Piece,
-    side: Side,
+    side: Option<Side>,
     events: &[[f64; 2]],
     sorted: &[f64],
     slices: &mut [Slice],
 ) {
     let (length, mut start) = (sorted.len() / slices.len(), 0);
-    for (slice, (_, sums)) in sorted.chunks_exact(length).zip(slices) {
-        let top = slice[length - 1];
-        if start == rows.len() || side.at(start) > top {
-            continue;
-        }
-        let mut end = rows.len().min(start + length);
-        if side.at(end - 1) > top {
+    for (
+        values,
+        Slice {
+            events: sums,
+            missing,
+            ..
+        },
+    ) in sorted.chunks_exact(length).zip(slices)
+    {
+        let mut end = start + *missing;
+        if let Some(side) = side {
+            let top = values[length - 1];
+            if start == rows.len() || side.at(start) > top {
+                continue;
+            }
+            end = rows.len().min(start + length);
             let (whole, rest) = side.ranks(start, end - start).as_chunks::<LANES>();
             end -= rest.iter().filter(|&&value| value > top).count();
             for values in whole {
                 end -= load(simd, values).simd_gt(top).to_bitmask().count_ones() as usize;
             }
+            *missing -= end - start;
         }
         let (from, to) = if *falling {
             (events[rows.end - end], events[rows.end - start])

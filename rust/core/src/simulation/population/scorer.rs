@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::by_risk::{Bands, outcome_by_quarter, risk_calibration};
 use super::judge::Judge;
 use super::merge::Merger;
+use super::pieces::Pieces;
 use super::pooled::PooledScorer;
-use super::smooth::Evaluator;
 use super::split::SplitScorer;
 use super::{Layout, Population, Scores};
 use crate::methods::Curve;
@@ -18,7 +18,7 @@ const BLOCK: usize = 1024;
 /// What scoring a curve needs in either layout.
 #[derive(Debug, Default)]
 pub struct Buffers {
-    pub evaluator: Evaluator,
+    pub pieces: Pieces,
     pub merger: Merger,
     /// In rising order of `u`.
     pub benefit: Vec<f64>,

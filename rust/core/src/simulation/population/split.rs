@@ -6,15 +6,13 @@ use super::Scores;
 use super::by_risk::{self, RankedArm};
 use super::judge::{Judge, scores};
 use super::scorer::{Buffers, steps};
+use super::strides::Arm;
 use crate::methods::Curve;
-use crate::metrics::error::{self, squared_error_of_level};
+use crate::metrics::error;
 use crate::metrics::loess::Points;
 use crate::metrics::pairs::slices::runs;
 use crate::metrics::pairs::untied;
 use crate::numeric::sort::Sorter;
-
-/// Events are totalled once for so many rows.
-const STRIDE: usize = 256;
 
 #[derive(Debug)]
 pub struct Split {
@@ -56,39 +54,6 @@ impl Split {
     }
 }
 
-/// One arm in rising order of `u`.
-#[derive(Debug, Default)]
-pub struct Arm {
-    u: Vec<f64>,
-    tagged: Vec<f64>,
-    events_before_stride: Vec<u32>,
-}
-
-fn events(tagged: &[f64]) -> u32 {
-    tagged
-        .iter()
-        .map(|&tagged| u64::from(untied::event(tagged)))
-        .sum::<u64>() as u32
-}
-
-impl RankedArm for &Arm {
-    fn u(&self) -> &[f64] {
-        &self.u
-    }
-
-    fn before(&self, row: usize) -> (u64, f64) {
-        let rest = &self.tagged[row - row % STRIDE..row];
-        (
-            row as u64,
-            (self.events_before_stride[row / STRIDE] + events(rest)).into(),
-        )
-    }
-
-    fn row_of(&self, rank: u64) -> usize {
-        rank as usize
-    }
-}
-
 pub struct SplitScorer<'a> {
     split: &'a Split,
     truth: &'a [f64],
@@ -121,18 +86,7 @@ impl<'a> SplitScorer<'a> {
     pub fn rank(&mut self, u: &[f64]) {
         for (arm, rows) in self.arms.iter_mut().zip(&self.split.arms) {
             let (u, tagged) = (&u[rows.clone()], &self.split.tagged[rows.clone()]);
-            arm.u.resize(u.len(), 0.0);
-            arm.tagged.resize(u.len(), 0.0);
-            self.ranker
-                .sort(u, |row| tagged[row], &mut arm.u, &mut arm.tagged);
-            let mut total = 0;
-            arm.events_before_stride.clear();
-            arm.events_before_stride.push(0);
-            arm.events_before_stride
-                .extend(arm.tagged.chunks(STRIDE).map(|stride| {
-                    total += events(stride);
-                    total
-                }));
+            arm.rank(u, tagged, &mut self.ranker);
         }
     }
 
@@ -167,16 +121,16 @@ impl<'a> SplitScorer<'a> {
     /// `None` where the ranking by `u` is of no help.
     pub fn score_curve(&mut self, curve: &Curve, buffers: &mut Buffers) -> Option<Scores> {
         let Buffers {
-            evaluator,
+            pieces,
             merger,
             benefit,
             judge,
         } = buffers;
         let mut squares = 0.0;
         if let Some((cuts, levels)) = steps(curve) {
-            for arm in &self.arms {
-                for (rows, &level) in by_risk::strata(cuts, &arm.u).zip(&levels) {
-                    squares += squared_error_of_level(level, &arm.tagged[rows]);
+            for arm in self.arms() {
+                for (rows, &level) in by_risk::strata(cuts, arm.u()).zip(&levels) {
+                    squares += arm.squared_error_of_level(level, rows);
                 }
             }
             let runs = self.arms().map(|arm| by_risk::stepped(&arm, cuts, &levels));
@@ -189,8 +143,8 @@ impl<'a> SplitScorer<'a> {
             ));
         }
         for (arm, tagged) in self.arms.iter().zip(&mut self.tagged) {
-            squares += evaluator.run::<true>(curve, &arm.u, &arm.tagged, benefit);
-            merger.sort(benefit, evaluator.pieces()?, tagged);
+            squares += arm.evaluate(curve, benefit, pieces)?;
+            merger.sort(benefit, pieces.few()?, tagged);
         }
         self.score_tagged(self.rmse(squares), judge)
     }
