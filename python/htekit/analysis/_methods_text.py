@@ -93,6 +93,8 @@ def _benefit(analysis: Analysis) -> Iterator[str]:
             f"Bands are pointwise percentiles of {settings.bootstrap:,} bootstrap resamples of "
             f"patients within arms{refitted}."
         )
+        if settings.interval_method != settings.primary:
+            yield "A patient's interval comes from resamples of the model with all interactions."
     if analysis.validation.height:
         stages = (
             "with the whole trial's risk model kept in every fold"

@@ -87,7 +87,8 @@ def calibration_table(u: Floats, y: Floats, z: Floats) -> pl.DataFrame:
         for cell in [members & (z == side)]
     ]
     names = ["arm", "group", "patients", "baseline_risk", "observed_risk"]
-    return pl.DataFrame(rows, schema=names, orient="row")
+    # A mean of so few would say little of the model, and much of a patient.
+    return pl.DataFrame(rows, schema=names, orient="row").filter(pl.col("patients") >= 5)
 
 
 def distribution_table(u: Floats, z: Floats) -> pl.DataFrame:

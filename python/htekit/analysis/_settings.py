@@ -66,6 +66,11 @@ class Settings:
         return Interactions() if isinstance(self.primary, Backward | Penalized) else self.primary
 
     @property
+    def ci(self) -> str:
+        """Such as "95% CI"."""
+        return f"{100 * self.level:g}% CI"
+
+    @property
     def critical(self) -> float:
         """The normal quantile of the intervals."""
         return NormalDist().inv_cdf((1 + self.level) / 2)

@@ -50,7 +50,7 @@ def findings(analysis: Analysis) -> Iterator[str]:
 
 def _interval(analysis: Analysis, row: Mapping[str, Any], name: str, style: Any) -> str:
     limits = show.limits(row, name, style)
-    return f"{100 * analysis.settings.level:g}% CI {limits}" if limits else "no interval"
+    return f"{analysis.settings.ci} {limits}" if limits else "no interval"
 
 
 def _side(row: Mapping[str, Any], prefix: str = "") -> int:
@@ -99,16 +99,16 @@ def _risk_cautions(analysis: Analysis) -> Iterator[str]:
             "The risk model was fitted to the control arm alone, which makes benefit seem to rise "
             "with risk where it does not. The curves and the tests of relative effect are biased."
         )
-    per_term = analysis.measure("events_per_term")["estimate"]
+
+
+def _fit_cautions(analysis: Analysis) -> Iterator[str]:
+    per_term = None if analysis.limitation else analysis.measure("events_per_term")["estimate"]
     if per_term is not None and per_term < _FEW_EVENTS_PER_TERM:
         yield (
             f"The risk model has {show.fixed(per_term, 1)} events for each term, and fewer than "
             f"{_FEW_EVENTS_PER_TERM} invite overfitting. Fewer covariates, or a published score, "
             "would be safer."
         )
-
-
-def _fit_cautions(analysis: Analysis) -> Iterator[str]:
     firth = analysis.fits.filter(status="firth")["method"]
     if len(firth) and not analysis.limitation:
         yield (
@@ -133,10 +133,11 @@ def _overall(analysis: Analysis) -> str:
         0: "Overall, the trial does not show whether treatment lowers or raises the risk.",
     }[_side(row, "risk_difference_")]
     return (
-        f"{verdict} It occurred in {show.percent(row['risk_treated'])} of treated patients and "
-        f"{show.percent(row['risk_control'])} of controls: a benefit of "
+        f"{verdict} It occurred in {show.percent(row['risk_treated'])} of treated patients "
+        f"({analysis.intake.treated}) and {show.percent(row['risk_control'])} of controls "
+        f"({analysis.intake.control}). The benefit, control minus treated, was "
         f"{show.points(row['risk_difference'])} percentage points "
-        f"({_interval(analysis, row, 'risk_difference', show.points)}), and a risk ratio of "
+        f"({_interval(analysis, row, 'risk_difference', show.points)}), and the risk ratio "
         f"{show.with_limits(row, 'risk_ratio', show.ratio)}."
     )
 

@@ -22,11 +22,12 @@ def figures(analysis: Analysis) -> dict[str, Spec]:
     if analysis.limitation:
         return {}
     specs = {
-        "calibration": _calibration(analysis),
         "risk_distribution": _distribution(analysis),
         "strata": _strata(analysis),
         "benefit": _benefit(analysis),
     }
+    if analysis.calibration.height:
+        specs["calibration"] = _calibration(analysis)
     if analysis.net_benefit.height:
         specs["net_benefit"] = _net_benefit(analysis)
     return specs
@@ -142,22 +143,11 @@ def _strata(analysis: Analysis) -> Spec:
     y = _number("", "Odds ratio (log scale)", type="log", domain=span, nice=False)
     y["axis"] = {"values": _log_ticks(*span), "format": "~g"}
     differences = _percentages(strata, *_with_limits("risk_difference"), keep=["stratum"])
-    panels = {
-        "Relative effect": [
-            *_estimates({"values": finite.to_dicts()}, x, "odds_ratio", y),
-            _rule("y", 1),
-        ],
-        "Absolute effect": [
-            *_estimates(differences, x, "risk_difference", _number("", _BENEFIT)),
-            _rule("y", 0),
-        ],
-    }
-    return {
-        "hconcat": [
-            {"title": title, "width": 270, "height": 200, "layer": layers}
-            for title, layers in panels.items()
-        ]
-    }
+    panels = [
+        [*_estimates({"values": finite.to_dicts()}, x, "odds_ratio", y), _rule("y", 1)],
+        [*_estimates(differences, x, "risk_difference", _number("", _BENEFIT)), _rule("y", 0)],
+    ]
+    return {"hconcat": [{"width": 270, "height": 200, "layer": layers} for layers in panels]}
 
 
 def _log_ticks(low: float, high: float) -> list[float]:
@@ -178,7 +168,7 @@ def _benefit(analysis: Analysis) -> Spec:
         if getattr(method, "risk_model", "") == analysis.settings.risk_model
     ]
     strata = _percentages(analysis.strata, "mean_risk", *_with_limits("risk_difference"))
-    x, y = _number("baseline_risk", _RISK, nice=False), _number("benefit", _BENEFIT)
+    x, y = _number("baseline_risk", _RISK, nice=False, zero=True), _number("benefit", _BENEFIT)
     labels = [method.label for method in analysis.settings.methods]
     panels = []
     for label in shown:
@@ -198,7 +188,7 @@ def _benefit(analysis: Analysis) -> Spec:
         {"hconcat": panels[first : first + 3], "resolve": {"scale": {"y": "shared"}}}
         for first in range(0, len(panels), 3)
     ]
-    return {"vconcat": rows, "resolve": {"scale": {"y": "shared"}}}
+    return {"vconcat": rows}
 
 
 def _net_benefit(analysis: Analysis) -> Spec:

@@ -29,7 +29,7 @@ def significant(value: float | None, digits: int = 3) -> str:
 
 
 def ratio(value: float | None) -> str:
-    return fixed(value) if value is None or 0.1 <= value < 10 else significant(value, 2)
+    return significant(value, 2 if value is not None and value < 1 else 3)
 
 
 def points(value: float | None, decimals: int = 1) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import polars as pl
@@ -35,17 +36,13 @@ _HETEROGENEITY = {
 
 def tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
     """Each table by the name that the page knows it by; one with nothing to show has no rows."""
-    ci = f"{100 * analysis.settings.level:g}% CI"
-    strata = analysis.strata
+    ci = analysis.settings.ci
     return {
-        "overall": _text(analysis.overall, _counts() | _effects(ci)),
+        "overall": _wide(analysis.overall, {}, ci),
         "baseline": _baseline(analysis),
         "performance": _performance(analysis, ci),
         "coefficients": _coefficients(analysis.coefficients, ci),
-        "strata": _text(
-            strata,
-            {"Stratum: baseline risk (mean), %": _stratum} | _counts() | _effects(ci),
-        ),
+        "strata": _wide(analysis.strata, {"Stratum: % risk (mean)": _stratum}, ci),
         "fits": _fits(analysis),
         "effect_terms": _effect_terms(analysis),
         "heterogeneity": _text(
@@ -62,10 +59,9 @@ def tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
 
 def adverse_tables(analysis: Analysis) -> dict[str, pl.DataFrame]:
     """A table for each adverse event."""
-    columns = {"Stratum": lambda row: str(row["stratum"] or "All")} | _counts()
-    columns |= _effects(f"{100 * analysis.settings.level:g}% CI")
+    first: Columns = {"Stratum": lambda row: str(row["stratum"] or "All")}
     events = analysis.adverse_events.group_by("adverse_event", maintain_order=True)
-    return {str(name): _text(rows, columns) for (name,), rows in events}
+    return {str(name): _wide(rows, first, analysis.settings.ci) for (name,), rows in events}
 
 
 def validation_gaps(analysis: Analysis) -> str:
@@ -84,6 +80,24 @@ def _text(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     rows = frame.rows(named=True)
     cells = {name: [cell(row) for row in rows] for name, cell in columns.items()}
     return pl.DataFrame(cells, schema=dict.fromkeys(columns, pl.String))
+
+
+def _stacked(text: str) -> str:
+    """The bracket goes on a line of its own and stays whole, but for a turn through infinity."""
+    head, bracket, rest = text.partition(" (")
+    if not bracket:
+        return text
+    through = f"{show.INFINITY}\N{NO-BREAK SPACE}to"
+    rest = rest.replace(" ", "\N{NO-BREAK SPACE}").replace(
+        f"\N{NO-BREAK SPACE}{through}", f" {through}"
+    )
+    return f"{head}\n({rest}"
+
+
+def _wide(frame: pl.DataFrame, first: Columns, ci: str) -> pl.DataFrame:
+    """The columns `first`, then the counts and the four measures of effect."""
+    text = _text(frame, {**first, **_counts(), **_effects(ci)})
+    return pl.DataFrame({_stacked(each.name): list(map(_stacked, each)) for each in text})
 
 
 def _counts() -> dict[str, Callable[[Row], str]]:
@@ -160,24 +174,32 @@ def _performance(analysis: Analysis, ci: str) -> pl.DataFrame:
 
 
 def _coefficients(coefficients: pl.DataFrame, ci: str) -> pl.DataFrame:
-    def odds(log: float | None) -> str:
-        if log is None:
-            return show.UNDEFINED
-        ratio = math.exp(log) if log < 700 else math.inf
-        return show.fixed(ratio, 3) if abs(log) < 0.1 else show.ratio(ratio)
-
     def odds_ratio(row: Row) -> str:
         if row["estimate"] is None:
             return "left out: repeats others"
-        return "" if row["term"] == "intercept" else show.with_limits(row, "estimate", odds)
+        if row["term"] == "intercept":
+            return ""
+        style = partial(show.fixed, decimals=3) if row["se"] < 0.03 else show.ratio
+        return show.with_limits(row, "estimate", lambda log: style(_exp(log)))
 
     columns: Columns = {
         "Term": lambda row: row["term"],
-        "Coefficient": lambda row: show.significant(row["estimate"]),
-        "Standard error": lambda row: show.significant(row["se"], 2),
+        "Coefficient": lambda row: _like_se(row["estimate"], row["se"]),
+        "Standard error": lambda row: _like_se(row["se"], row["se"]),
         f"Odds ratio ({ci})": odds_ratio,
     }
     return _text(coefficients, columns)
+
+
+def _like_se(value: float | None, se: float | None) -> str:
+    """To the decimals that give the standard error two digits, and at least two."""
+    if not se or se < 1e-5:
+        return show.significant(value)
+    return show.fixed(value, max(1 - math.floor(math.log10(se)), 2))
+
+
+def _exp(log: float | None) -> float:
+    return math.exp(log) if log is not None and log < 700 else math.inf
 
 
 def _fits(analysis: Analysis) -> pl.DataFrame:
