@@ -5,16 +5,21 @@ Figures are plain dicts, since importing Altair takes longer than drawing a whol
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import vl_convert
 
+from htekit.report import _converter
 from htekit.report.theme import Spec, themed
 
 if TYPE_CHECKING:
     import altair as alt
+
+_WAITING: ContextVar[Callable[[Any], Any] | None] = ContextVar("waiting", default=None)
 
 
 @dataclass(frozen=True)
@@ -30,10 +35,21 @@ class Figure:
 
 def draw(specs: Mapping[str, Spec]) -> dict[str, Figure]:
     """Draw each specification in the theme."""
-    return {
-        name: Figure(vl_convert.vegalite_to_svg(themed(spec), allowed_base_urls=[]))
-        for name, spec in specs.items()
-    }
+    convert = _WAITING.get() or _converter.to_svg
+    _WAITING.set(None)
+    drawn = convert({name: themed(spec) for name, spec in specs.items()})
+    return {name: Figure(svg) for name, svg in drawn.items()}
+
+
+@contextmanager
+def head_start() -> Iterator[None]:
+    """Get ready for the block's first `draw` on another core, while the block does other work."""
+    with _converter.started("svg") as finish:
+        token = _WAITING.set(finish)
+        try:
+            yield
+        finally:
+            _WAITING.reset(token)
 
 
 def figure_files(figures: Mapping[str, Figure]) -> dict[str, bytes]:

@@ -52,7 +52,11 @@ def box_plots(
     figures = _filled(boxes, summary.select(*GROUP, *columns), layout)
     if truth:
         curves = _curves(scenarios, resampled, layout)
-        figures = {title: {"hconcat": [figures[title], curves[title]]} for title in figures}
+        apart = {"scale": dict.fromkeys(("fill", "color", "strokeDash"), "independent")}
+        figures = {
+            title: {"hconcat": [figures[title], curves[title]], "resolve": apart}
+            for title in figures
+        }
     return _stacked(figures)
 
 
@@ -79,12 +83,12 @@ def selection_shares(results: Results, scenarios: pl.DataFrame) -> alt.TopLevelM
 
 def benefit_by_quarter(results: Results, scenarios: pl.DataFrame) -> alt.TopLevelMixin:
     """Predicted against observed benefit in the population's quarters of predicted benefit."""
-    return _quarters(specs.BY_BENEFIT, results, scenarios)
+    return _quarters(summaries.BY_BENEFIT, results, scenarios)
 
 
 def benefit_by_risk_quarter(results: Results, scenarios: pl.DataFrame) -> alt.TopLevelMixin:
     """Benefit observed in the trial and in the population, by quarter of predicted risk."""
-    return _quarters(specs.BY_RISK, results, scenarios)
+    return _quarters(summaries.BY_RISK, results, scenarios)
 
 
 def best_method_map(
@@ -192,12 +196,14 @@ def _curves(
     return _filled(spec, curves, layout)
 
 
-def _quarters(kind: specs.Quarters, results: Results, scenarios: pl.DataFrame) -> alt.TopLevelMixin:
+def _quarters(
+    kind: summaries.Quarters, results: Results, scenarios: pl.DataFrame
+) -> alt.TopLevelMixin:
     rows, grid, methods = _chosen(results, scenarios, kind.columns)
     layout = _rows(grid, [])
     summary = _defined(summaries.percentiles(rows, kind.columns), kind.columns[-1])
-    spec = specs.quarters(kind, methods, _span(summary, kind.columns, 0))
-    return _stacked(_filled(spec, summary.select(*GROUP, *kind.columns), layout))
+    spec = specs.quarters(kind, _span(summary, kind.columns, 0))
+    return _stacked(_filled(spec, kind.rows(summaries.in_order(summary, methods)), layout))
 
 
 def _data(rows: pl.DataFrame) -> Spec:

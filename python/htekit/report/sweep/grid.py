@@ -32,6 +32,7 @@ class Grid:
         self.texts = {column.name: [_text(value) for value in column] for column in labels}
         self.levels = {column.name: _levels(column) for column in labels}
         self.names = [name for name in labels.drop("scenario").columns if self._count([name]) > 1]
+        self.common = [name for name in labels.drop("scenario").columns if name not in self.names]
         if self._count(self.names) < len(self.ids):
             self.names.append("scenario")
 

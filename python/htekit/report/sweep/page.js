@@ -73,7 +73,7 @@ function fillTable(summary) {
   for (const row of summary) {
     const line = element("medians").insertRow();
     line.insertCell().textContent = row.method;
-    const medians = Object.keys(metrics).map((name) => row[name]?.[2].toFixed(4) ?? "–");
+    const medians = Object.keys(metrics).map((name) => row[name]?.[2]?.toFixed(4) ?? "–");
     const counts = [row.replications, row.firth, row.failed].map((n) => n.toLocaleString("en"));
     for (const text of [...medians, ...counts]) {
       const textContent = text.replace("-", "−");
@@ -90,7 +90,7 @@ async function show() {
   const summary = rows("summary", chosen);
   const described = labels.map((label) => title(label, chosen)).join(", ");
   element("scenario").textContent = `Scenario ${ids[chosen]}${described && ": "}${described}`;
-  element("mapped").textContent = `(${element("metric").selectedOptions[0].text})`;
+  element("mapped").textContent = element("metric").selectedOptions[0].text;
   document.querySelector(".direction").textContent = metrics[metric];
   fillTable(summary);
 
@@ -99,8 +99,8 @@ async function show() {
   // Let the browser paint the first figure before the others are drawn.
   await new Promise((resume) => setTimeout(resume));
   await drawIfAny("shares", grouped("shares"));
-  await drawIfAny("by-benefit", summary.filter((row) => row.predicted_q4));
-  await drawIfAny("by-risk", summary.filter((row) => row.population_benefit_q4));
+  await drawIfAny("by-benefit", rows("by-benefit", chosen));
+  await drawIfAny("by-risk", rows("by-risk", chosen));
   const cells = [...ids.keys()].flatMap((scenario) =>
     rows(`best-${metric}`, scenario, rows("cells", scenario)[0]),
   );

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import polars as pl
-import vl_convert
 
+from htekit.report import _converter
 from htekit.report.pages import render
 from htekit.report.sweep import specs, summaries
 from htekit.report.sweep.grid import Grid
@@ -17,7 +17,8 @@ from htekit.report.sweep.summaries import GROUP, METRICS, RANKED
 from htekit.report.theme import CONFIG
 
 _COUNTS = ("replications", "firth", "failed")
-_QUARTERS = {"by-benefit": specs.BY_BENEFIT, "by-risk": specs.BY_RISK}
+_QUARTERS = {"by-benefit": summaries.BY_BENEFIT, "by-risk": summaries.BY_RISK}
+_BUNDLED: list[str] = []
 
 
 def sweep_page(
@@ -31,59 +32,56 @@ def sweep_page(
     `labels` and `truth` are as `htekit.scenarios` gives them. `settings` has the run's `methods`,
     `seed` and `population`.
     """
-    methods = list(settings["methods"])
-    by_quarter = [name for kind in _QUARTERS.values() for name in kind.columns]
-    summary = summaries.percentiles(results.lazy(), [*RANKED, "true_eqd", *by_quarter])
-    summary = summary.sort("scenario", pl.col("method").cast(pl.Enum(methods)))
-    context = {
-        "settings": settings,
-        "planned": labels.height,
-        "done": summary["scenario"].n_unique(),
-    }
-    if summary.is_empty():
-        return render("sweep/page.html", **context)
+    with _library() as library:
+        content = _content(results.lazy(), labels, truth, list(settings["methods"]))
+        return render(
+            "sweep/page.html", **content, settings=settings, planned=labels.height, library=library
+        )
 
+
+def _content(
+    results: pl.LazyFrame, labels: pl.DataFrame, truth: pl.DataFrame, methods: list[str]
+) -> dict[str, Any]:
+    by_quarter = [*summaries.BY_BENEFIT.columns, *summaries.BY_RISK.columns]
+    summary = summaries.percentiles(results, [*RANKED, "true_eqd", *by_quarter])
+    if summary.is_empty():
+        return {"done": 0}
+    summary = summaries.in_order(summary, methods).with_columns(
+        pl.col(by_quarter).list.eval(pl.element().round(4))
+    )
     grid = Grid(labels.filter(pl.col("scenario").is_in(summary["scenario"].unique().to_list())))
     cells = grid.cells()
-    shares = summaries.selections(results.lazy())
-    metrics = {name: METRICS[name] for name in RANKED}
+    shares = summaries.selections(results)
     frames = {
-        "summary": summary.select(
-            *GROUP,
-            *_COUNTS,
-            *RANKED,
-            "true_eqd",
-            pl.col(by_quarter).list.eval(pl.element().round(4)),
-        ),
+        "summary": summary.select(*GROUP, *_COUNTS, *RANKED, "true_eqd"),
         "curves": summaries.curves(truth),
         "shares": shares,
         "cells": cells.frame,
+        **{name: kind.rows(summary) for name, kind in _QUARTERS.items()},
         **{f"best-{name}": summaries.winners(summary, name) for name in RANKED},
     }
     figures = {
         "curves": specs.curves(),
         "shares": specs.shares(summaries.candidates(shares, methods), methods),
-        **{name: specs.quarters(kind, methods) for name, kind in _QUARTERS.items()},
+        **{name: specs.quarters(kind) for name, kind in _QUARTERS.items()},
         **{f"boxes-{name}": specs.boxes(name, methods) for name in RANKED},
         **{f"best-{name}": specs.best(name, methods, cells) for name in RANKED},
     }
-    return render(
-        "sweep/page.html",
-        **context,
-        grid=grid,
-        metrics=metrics,
-        replications=sorted(set(summary["replications"])),
-        totals=_totals(summary),
-        frames={name: _columns_as_json(frame) for name, frame in frames.items()},
-        setup={
+    return {
+        "done": len(grid.ids),
+        "grid": grid,
+        "metrics": {name: METRICS[name].title for name in RANKED},
+        "replications": sorted(set(summary["replications"])),
+        "totals": _totals(summary),
+        "frames": {name: _columns_as_json(frame) for name, frame in frames.items()},
+        "setup": {
             "ids": grid.ids,
             "labels": [{"name": name, "values": grid.texts[name]} for name in grid.names],
-            "metrics": {name: metric.best for name, metric in metrics.items()},
+            "metrics": {name: METRICS[name].best for name in RANKED},
             "specs": figures,
             "config": CONFIG,
         },
-        library=_library(),
-    )
+    }
 
 
 def _totals(summary: pl.DataFrame) -> pl.DataFrame:
@@ -108,7 +106,16 @@ def _columns_as_json(frame: pl.DataFrame) -> str:
     return frame.select(pl.all().implode()).write_ndjson().replace("<", "\\u003c")
 
 
-@functools.cache
-def _library() -> str:
-    """Vega, Vega-Lite and Vega-Embed, safe inside a script element."""
-    return re.sub(r"<(?=/script|!--)", r"\\x3c", vl_convert.javascript_bundle(), flags=re.I)
+@contextmanager
+def _library() -> Iterator[Callable[[], str]]:
+    """Vega's libraries for a script element, bundled once, during the block."""
+    if _BUNDLED:
+        yield lambda: _BUNDLED[0]
+        return
+    with _converter.started("bundle") as finish:
+
+        def library() -> str:
+            _BUNDLED.append(re.sub(r"(?i)<(?=/script|!--)", r"\\x3c", finish(None)))
+            return _BUNDLED[0]
+
+        yield library

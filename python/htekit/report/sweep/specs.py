@@ -7,11 +7,10 @@ that names its scenario, and the group's `place`.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from htekit.report.sweep.grid import Cells
-from htekit.report.sweep.summaries import METRICS
+from htekit.report.sweep.summaries import METRICS, Quarters
 from htekit.report.theme import INK, MUTED, PALETTE, Spec
 
 _PERCENTILES = {"p025": "2.5%", "p25": "25%", "p50": "Median", "p75": "75%", "p975": "97.5%"}
@@ -22,29 +21,18 @@ _REFERENCES = {
 }
 _DASHES = [[1, 0], [6, 2], [2, 2], [8, 2, 2, 2]]
 _DASHED = {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}
+# Unlike the methods' colours, beside which they stand.
+_GROUP_COLOURS = [INK, "#a6611a", "#8c96a0", "#7b3294", "#b2182b", "#01665e", "#bf9b30", "#4d6a9a"]
 _BY_PLACE = {"field": "place", "op": "min"}
-_CURVE_WIDTH, _CURVE_HEIGHT = 170, 120
-
-
-@dataclass(frozen=True)
-class Quarters:
-    """Two series of benefit by quarter, each by its name and the stem of its columns."""
-
-    ranking: str
-    series: dict[str, str]
-
-    @property
-    def columns(self) -> list[str]:
-        return [f"{stem}_q{quarter}" for stem in self.series.values() for quarter in range(1, 5)]
-
-
-BY_BENEFIT = Quarters(
-    "predicted benefit", {"Predicted": "predicted", "Observed in the population": "observed"}
-)
-BY_RISK = Quarters(
-    "predicted risk",
-    {"Observed in the trial": "trial_benefit", "Observed in the population": "population_benefit"},
-)
+_CURVE_LEGEND = {
+    "orient": "bottom",
+    "columns": 2,
+    "offset": 8,
+    "symbolType": "stroke",
+    "symbolSize": 400,
+    "labelFontSize": 10,
+}
+_CURVE_WIDTH, _CURVE_HEIGHT = 190, 130
 
 
 def anchor(metric: str) -> float:
@@ -59,7 +47,8 @@ def boxes(metric: str, methods: Sequence[str], domain: Sequence[float] | None = 
         "scale": {"zero": METRICS[metric].best == "lowest", "nice": False}
         | ({"domain": list(domain)} if domain else {})
         | ({} if METRICS[metric].best == "lowest" else {"padding": 5}),
-        "axis": {"title": None, "tickCount": 3, "grid": True, "format": "~f", "labelFlush": False},
+        "title": METRICS[metric].title,
+        "axis": {"tickCount": 3, "grid": True, "labelFlush": False},
     }
     y: Spec = {
         "field": "method",
@@ -80,25 +69,24 @@ def boxes(metric: str, methods: Sequence[str], domain: Sequence[float] | None = 
         layers.insert(0, {"mark": _DASHED, "encoding": {"x": line}})
     return {
         "transform": transform,
-        "title": _below(METRICS[metric].title),
         **_panels("group", _BY_PLACE),
-        "spec": {"width": 135, "height": max(17 * len(methods), _CURVE_HEIGHT), "layer": layers},
+        "spec": {"width": 150, "height": max(17 * len(methods), _CURVE_HEIGHT), "layer": layers},
     }
 
 
 def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None = None) -> Spec:
     """True benefit against risk, with a box of risk above it and of benefit beside it."""
-    x = {"type": "quantitative", "title": "Baseline risk", "axis": {"tickCount": 4, "format": "~f"}}
+    x = {"type": "quantitative", "title": "Baseline risk", "axis": {"tickCount": 4}}
     y: Spec = {
         "type": "quantitative",
         "title": "True benefit",
-        "axis": {"tickCount": 4, "format": "~f"},
+        "axis": {"tickCount": 4},
     }
-    y["scale"] = {"domain": list(domain), "nice": True} if domain else {}
+    y["scale"] = {"nice": False, "padding": 6} | ({"domain": list(domain)} if domain else {})
     series: Spec = {"field": "group", "type": "nominal", "title": None, "sort": _BY_PLACE}
     known = {} if groups is None else {"domain": list(groups)}
-    colour = series | {"scale": known | {"range": [INK, *PALETTE]}}
-    colour["legend"] = None if groups == [""] else {"symbolType": "stroke", "symbolSize": 500}
+    colour = series | {"scale": known | {"range": _GROUP_COLOURS}}
+    colour["legend"] = None if groups == [""] else _CURVE_LEGEND
     dashes = colour | {"scale": known | {"range": _DASHES}}
     line = {
         "transform": [{"flatten": ["baseline_risk", "benefit"]}],
@@ -121,7 +109,6 @@ def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None =
             {"transform": _unpacked("datum.risks"), "layer": above},
             {"transform": _unpacked("datum.benefits"), "layer": beside},
         ],
-        "resolve": {"legend": {"fill": "independent"}},
     }
 
 
@@ -158,19 +145,19 @@ def shares(candidates: Sequence[str], methods: Sequence[str]) -> Spec:
     }
 
 
-def quarters(kind: Quarters, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
+def quarters(kind: Quarters, domain: Sequence[float] | None = None) -> Spec:
     """Two boxes for each quarter, in a panel for each method."""
     names = list(kind.series)
-    y: Spec = {"type": "quantitative", "title": "Benefit", "axis": {"tickCount": 5, "format": "~f"}}
-    y["scale"] = {"domain": list(domain)} if domain else {}
+    y: Spec = {"type": "quantitative", "title": "Benefit", "axis": {"tickCount": 5}}
+    y["scale"] = {"domain": list(domain), "padding": 4} if domain else {}
     series = {"field": "series", "type": "nominal", "scale": {"domain": names}}
     fill = series | {
         "scale": {"domain": names, "range": [PALETTE[4], "white"]},
         "legend": {"title": None, "orient": "top", "symbolStrokeColor": INK},
     }
     place = {
-        "x": {"field": "quarter", "type": "ordinal", "title": None, "axis": {"labelAngle": 0}}
-        | {"scale": {"paddingInner": 0.3}},
+        "x": {"field": "quarter", "type": "ordinal", "axis": {"labelAngle": 0}}
+        | {"title": f"Quarter of {kind.ranking}", "scale": {"paddingInner": 0.3}},
         "xOffset": series,
         "tooltip": _tooltip("series"),
     }
@@ -185,10 +172,9 @@ def quarters(kind: Quarters, methods: Sequence[str], domain: Sequence[float] | N
             {"calculate": "0", "as": "zero"},
             *_unpacked("datum.value"),
         ],
-        "title": _below(f"Quarter of {kind.ranking}, low to high"),
-        **_panels("method", list(methods)),
+        **_panels("panel", {"field": "position", "op": "min"}),
         "spec": {
-            "width": 160,
+            "width": 180,
             "height": 140,
             "layer": [{"mark": _DASHED, "encoding": {"y": zero}}, *layers],
         },
@@ -196,7 +182,7 @@ def quarters(kind: Quarters, methods: Sequence[str], domain: Sequence[float] | N
 
 
 def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
-    """A cell for each scenario, with its best method's colour and, where there is room, its name."""
+    """A cell for each scenario, with its best method's colour and, given room, its name."""
 
     def side(field: str, order: str, title: str, **axis: Any) -> Spec:
         plain = {"ticks": False, "domain": False, "labelPadding": 5, "labelAngle": 0}
@@ -298,11 +284,6 @@ def _panels(field: str, order: Spec | list[str], columns: int = 4) -> Spec:
     return {
         "facet": facet,
         "columns": columns,
-        "spacing": 16,
+        "spacing": 20,
         "resolve": {"axis": {"x": "independent"}},
     }
-
-
-def _below(text: str) -> Spec:
-    """One axis title under all the panels."""
-    return {"text": text, "orient": "bottom", "anchor": "middle", "fontWeight": "normal"}

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,7 +15,8 @@ from numpy.typing import NDArray
 SHARES = (0.025, 0.25, 0.5, 0.75, 0.975)
 GROUP = ("scenario", "method")
 # Values held at once, four bytes each. A scenario is never split.
-_MOST_VALUES = 16_000_000
+_MOST_VALUES = 8_000_000
+_ROWS_IN_FILE = 20_000
 
 
 @dataclass(frozen=True)
@@ -23,16 +26,53 @@ class Metric:
 
 
 METRICS = {
-    "rmse": Metric("RMSE of predicted benefit", "lowest"),
+    "rmse": Metric("RMSE of benefit", "lowest"),
     "c_for_benefit": Metric("c-for-benefit", "highest"),
     "ici_for_benefit": Metric("ICI for benefit", "lowest"),
     "eqd": Metric("Extreme quarter difference", "highest"),
     "overfit": Metric("Overfit of benefit", "nearest to zero"),
-    "trial_eqd": Metric("Extreme quarter difference in the trial", "highest"),
-    "risk_overfit_control": Metric("Overfit of risk, control arm", "nearest to zero"),
-    "risk_overfit_treated": Metric("Overfit of risk, treated arm", "nearest to zero"),
+    "trial_eqd": Metric("EQD in the trial", "highest"),
+    "risk_overfit_control": Metric("Overfit of risk, control", "nearest to zero"),
+    "risk_overfit_treated": Metric("Overfit of risk, treated", "nearest to zero"),
 }
 RANKED = ("rmse", "c_for_benefit", "ici_for_benefit", "eqd", "overfit")
+
+
+@dataclass(frozen=True)
+class Quarters:
+    """Two series of benefit by quarter, each by its name and the stem of its columns."""
+
+    ranking: str
+    series: dict[str, str]
+
+    @property
+    def columns(self) -> list[str]:
+        return [f"{stem}_q{quarter}" for stem in self.series.values() for quarter in range(1, 5)]
+
+    def rows(self, summary: pl.DataFrame) -> pl.DataFrame:
+        """A `panel` for each method. Methods with one risk model have equal boxes, and share it."""
+        first, others = pl.col("method").first(), pl.len() - 1
+        return (
+            summary.drop_nulls(self.columns[-1])
+            .group_by("scenario", *self.columns, maintain_order=True)
+            .agg(
+                panel=pl.when(others == 0)
+                .then(first)
+                .when(others == 1)
+                .then(pl.col("method").str.join(" and "))
+                .otherwise(pl.format("{} and {} others", first, others))
+            )
+            .with_columns(position=pl.int_range(pl.len()).over("scenario"))
+        )
+
+
+BY_BENEFIT = Quarters(
+    "predicted benefit", {"Predicted": "predicted", "Observed in the population": "observed"}
+)
+BY_RISK = Quarters(
+    "predicted risk",
+    {"Observed in the trial": "trial_benefit", "Observed in the population": "population_benefit"},
+)
 
 
 def percentiles(results: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
@@ -53,23 +93,31 @@ def percentiles(results: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
     )
     sizes = pl.col("replications").cast(pl.Int64).sum().over("scenario")
     before = (sizes * pl.col("scenario").is_first_distinct()).cum_sum() - sizes
-    batches = groups.with_columns(batch=before * len(columns) // _MOST_VALUES)
-    parts = batches.partition_by("batch", include_key=False) or [groups]
-    return pl.concat(_with_percentiles(part, results, columns) for part in parts)
+    groups = groups.with_columns(batch=before * len(columns) // _MOST_VALUES)
+    values = (
+        results.select(*GROUP, pl.col(columns).cast(pl.Float32))
+        .join(groups.lazy().select(*GROUP, "batch").with_row_index("group"), on=GROUP)
+        .drop(GROUP)
+    )
+    if groups["batch"].n_unique() <= 1:
+        return _with_percentiles(groups, values.collect(engine="streaming"), columns)
+    # Results come in any order, so one pass deals them into files that fit in memory.
+    with tempfile.TemporaryDirectory(prefix="htekit-") as scratch:
+        dealt = pl.PartitionBy(scratch, key="batch", max_rows_per_file=_ROWS_IN_FILE)
+        values.sink_ipc(dealt, compression="uncompressed", mkdir=True)
+        return pl.concat(
+            _with_percentiles(part, _read(Path(scratch, f"batch={batch}")), columns)
+            for (batch,), part in groups.partition_by("batch", as_dict=True).items()
+        )
+
+
+def _read(folder: Path) -> pl.DataFrame:
+    return pl.concat(pl.read_ipc(file.read_bytes()) for file in folder.iterdir())
 
 
 def _with_percentiles(
-    groups: pl.DataFrame, results: pl.LazyFrame, columns: Sequence[str]
+    groups: pl.DataFrame, values: pl.DataFrame, columns: Sequence[str]
 ) -> pl.DataFrame:
-    if not columns:
-        return groups
-    values = (
-        results.filter(pl.col("scenario").is_in(groups["scenario"].unique().implode()))
-        .select(*GROUP, pl.col(columns).cast(pl.Float32))
-        .join(groups.lazy().select(GROUP).with_row_index("group"), on=GROUP)
-        .drop(GROUP)
-        .collect(engine="streaming")
-    )
     order = np.argsort(values["group"].to_numpy(), kind="stable")
     sizes = groups["replications"].to_numpy().astype(np.intp)
     starts = np.cumsum(sizes) - sizes
@@ -87,7 +135,7 @@ def _with_percentiles(
             pl.when(pl.Series(counts > 0)).then(lists).alias(name),
             pl.lit(pl.Series(f"{name}_count", counts)),
         ]
-    return groups.with_columns(added)
+    return groups.drop("batch").with_columns(added)
 
 
 def _of_rows(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
@@ -99,6 +147,10 @@ def _of_rows(values: NDArray[np.float32]) -> tuple[NDArray[np.float64], NDArray[
         for at in (np.floor(places), np.ceil(places))
     )
     return low + (high - low) * (places % 1), counts
+
+
+def in_order(summary: pl.DataFrame, methods: Sequence[str]) -> pl.DataFrame:
+    return summary.sort("scenario", pl.col("method").cast(pl.Enum(methods)))
 
 
 def selections(results: pl.LazyFrame) -> pl.DataFrame:

@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from htekit import InputError
+from htekit.report.drawing import draw, head_start
+from htekit.report.folder import check_folder, write_folder
+
+EARLIER = {"report.html": "one", "tables/a.csv": b"1", "tables/b.csv": b"2"}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    write_folder(tmp_path, EARLIER, kind="analysis")
+    return tmp_path
+
+
+def test_an_earlier_output_goes_and_other_files_stay(folder):
+    (folder / "notes.txt").write_text("mine")
+    (folder / "tables/b.csv").write_text("edited")
+    write_folder(
+        folder, {"report.html": "two", "c.csv": pl.DataFrame({"x": ["=1"]})}, kind="analysis"
+    )
+    found = contents(folder)
+    del found[".htekit-output.json"]
+    assert found == {
+        "report.html": b"two",
+        "c.csv": b"x\n'=1\n",
+        "notes.txt": b"mine",
+        "tables/b.csv": b"edited",
+    }
+
+
+@pytest.mark.parametrize("name", ["report.html", "new.csv", ".htekit-output.json"])
+def test_a_file_that_htekit_did_not_write_is_kept(folder, name):
+    (folder / name).write_text("mine")
+    before = contents(folder)
+    with pytest.raises(InputError, match=name):
+        write_folder(folder, EARLIER | {"new.csv": b""}, kind="analysis")
+    assert contents(folder) == before
+
+
+def test_another_kind_of_output_and_a_file_are_refused(folder):
+    with pytest.raises(InputError, match="analysis"):
+        check_folder(folder, kind="evaluation")
+    with pytest.raises(InputError, match="not a folder"):
+        check_folder(folder / "report.html", kind="analysis")
+
+
+@pytest.mark.parametrize("step", range(7))
+def test_a_failure_at_any_step_leaves_the_earlier_output(folder, monkeypatch, step):
+    before, replace, steps = contents(folder), Path.replace, iter(range(100))
+
+    def failing(source, target):
+        if next(steps) == step:
+            raise PermissionError(target)
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", failing)
+    with pytest.raises(PermissionError):
+        write_folder(folder, {"report.html": "two", "new.csv": b"3"}, kind="analysis")
+    assert contents(folder) == before
+
+
+def test_a_head_start_draws_the_same_figure():
+    text = {"text": {"field": "name"}}
+    specs = {"a": {"data": {"values": [{"name": "Größe <5"}]}, "mark": "text", "encoding": text}}
+    with head_start():
+        first, second = draw(specs), draw(specs)
+    assert first == second
+    assert "Größe &lt;5" in first["a"].svg
+    assert first["a"].pdf().startswith(b"%PDF")

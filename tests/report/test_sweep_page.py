@@ -1,0 +1,128 @@
+import polars as pl
+import pytest
+from selenium.webdriver.support.ui import Select, WebDriverWait
+
+import htekit
+from htekit.report import sweep_page
+
+MARKUP = "</script><!--<script> <img src=x onerror=\"console.error(1)\"> 'a.b' \\ {{ 7 }} &amp;"
+FIGURES = ("boxes", "curves", "shares", "by-benefit", "by-risk")
+
+
+def page_of(scenarios, results):
+    methods = results["method"].unique(maintain_order=True)
+    settings = {"methods": methods, "seed": 0, "population": "expected"}
+    labels, truth = htekit.scenarios.labels(scenarios), htekit.scenarios.truth(scenarios)
+    return sweep_page(results.lazy(), labels, truth, settings)
+
+
+def settle(browser):
+    WebDriverWait(browser, 60, 0.05).until(
+        lambda _: browser.execute_script("return document.body.ariaBusy") == "false"
+    )
+
+
+@pytest.fixture
+def visit(browser, tmp_path):
+    def open_page(scenarios, results):
+        path = tmp_path / "report.html"
+        path.write_text(page_of(scenarios, results), encoding="utf-8")
+        browser.get(path.as_uri())
+        settle(browser)
+
+    yield open_page
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource')") == []
+
+
+def text(browser, selector):
+    return browser.find_element("css selector", selector).get_attribute("textContent")
+
+
+def pick(browser, label, value):
+    Select(browser.find_element("xpath", f"//label[text()='{label}']/select")).select_by_value(
+        value
+    )
+    settle(browser)
+
+
+def shapes(browser):
+    paths = "[...document.querySelectorAll(`#${id} .role-mark path`)].map(p => p.getAttribute('d'))"
+    return browser.execute_script(f"return arguments[0].map(id => {paths})", FIGURES)
+
+
+def test_choosing_a_scenario_changes_every_figure_and_the_table(browser, visit, study):
+    scenarios, results = study
+    visit(scenarios, results)
+    before = shapes(browser)
+    pick(browser, "shape", "non-monotonic")
+    pick(browser, "harm_level", "strong")
+    assert all(old and new and old != new for old, new in zip(before, shapes(browser), strict=True))
+    chosen = scenarios.filter(shape="non-monotonic", harm_level="strong")["scenario"].item()
+    assert text(browser, "#scenario").startswith(f"Scenario {chosen}:")
+    median = results.filter(scenario=chosen, method="constant")["rmse"].median()
+    assert float(text(browser, "#medians td:nth-child(2)")) == pytest.approx(median, abs=6e-5)
+
+    pick(browser, "Metric", "eqd")
+    assert "Extreme quarter difference" in text(browser, "#boxes")
+    pick(browser, "Side by side", "0")
+    assert "shape = constant" in text(browser, "#boxes")
+    browser.find_element("css selector", "#best .mark-text text").click()
+    settle(browser)
+    assert text(browser, "#scenario").startswith(f"Scenario {scenarios['scenario'][0]}:")
+
+
+def test_labels_and_methods_stay_text(browser, visit, study):
+    scenarios, results = study
+    visit(
+        scenarios.with_columns(pl.col("harm_level").replace("none", MARKUP)).rename(
+            {"shape": "</script>"}
+        ),
+        results.with_columns(pl.col("method", "selected").replace("constant", MARKUP)),
+    )
+    assert text(browser, "#scenario").endswith(f"</script> = constant, harm_level = {MARKUP}")
+    assert text(browser, "#medians td") == MARKUP
+    assert "</script>" in text(browser, "#boxes")
+    assert not browser.find_elements("tag name", "img")
+
+
+def test_a_partial_run_with_gaps_and_failures(browser, visit, study):
+    scenarios, results = study
+    failing = pl.col("method") == "linear"
+    visit(
+        scenarios,
+        results.filter(
+            pl.col("scenario").is_in(scenarios["scenario"].gather([0, 3]).to_list()),
+            pl.col("method") != "adaptive",
+        ).with_columns(
+            pl.when(~failing).then(pl.col(pl.Float64)),
+            status=pl.when(failing).then(pl.lit("failed")).otherwise(pl.lit("firth")),
+        ),
+    )
+    assert "2 of its 4 scenarios have no results" in text(browser, ".warning")
+    assert not browser.find_element("id", "shares").is_displayed()
+    rows = [row.text.split() for row in browser.find_elements("css selector", "#medians tr")]
+    assert [row[-3:] for row in rows] == [["12", "12", "0"], ["12", "0", "12"]]
+    pick(browser, "harm_level", "strong")
+    assert "shape = non-monotonic, harm_level = strong" in text(browser, "#scenario")
+
+
+def test_one_replication_of_one_scenario(browser, visit, study):
+    scenarios, results = study
+    visit(scenarios.head(1), results.head(1))
+    assert text(browser, "#scenario") == f"Scenario {scenarios['scenario'][0]}"
+    assert "constant" in text(browser, "#best")
+
+
+def test_a_run_with_nothing_saved_says_so(study):
+    scenarios, results = study
+    assert "No replication has been saved" in page_of(scenarios, results.clear())
+
+
+def test_the_command_rebuilds_the_page(command, study, tmp_path):
+    assert command("report", tmp_path)[0] == 2
+    htekit.simulate(study[0].head(1), methods=["linear"], replications=2, out=tmp_path)
+    page = (tmp_path / "report.html").read_bytes()
+    (tmp_path / "report.html").unlink()
+    assert command("report", tmp_path)[0] == 0
+    assert (tmp_path / "report.html").read_bytes() == page
