@@ -97,7 +97,8 @@ def best_method_map(
     """The method with the best median in each scenario. A pale cell's lead may be chance."""
     columns = [choice("metric", metric, summaries.RANKED)]
     rows, grid, methods = _chosen(results, scenarios, columns)
-    winners = summaries.winners(_defined(summaries.percentiles(rows, columns), metric), metric)
+    summary = _defined(summaries.percentiles(rows, columns), metric)
+    winners = summaries.winners(summaries.in_order(summary, methods), metric)
     cells = grid.cells()
     return as_chart(
         specs.best(metric, methods, cells) | _data(cells.frame.join(winners, on="scenario"))
@@ -137,7 +138,9 @@ def _chosen(
     if found.is_empty():
         raise InputError("results has no row of these scenarios; give the ones that were run.")
     grid = _grid(scenarios.filter(pl.col("scenario").is_in(found["scenario"].to_list())))
-    return rows, grid, found["method"].unique(maintain_order=True).to_list()
+    methods = found["method"].unique(maintain_order=True).to_list()
+    # A lazy frame's rows may come in another order each time.
+    return rows, grid, methods if isinstance(results, pl.DataFrame) else sorted(methods)
 
 
 def _defined(summary: pl.DataFrame, column: str) -> pl.DataFrame:

@@ -191,6 +191,7 @@ def winners(summary: pl.DataFrame, metric: str) -> pl.DataFrame:
     """Each scenario's best `method` by its `median`, the `runner_up`, and whether it is `clear`.
 
     A method must have a value in half of the replications, or failing when it is hard would pay.
+    A tie goes to the earlier row.
     """
     values, count = pl.col(metric), pl.col(f"{metric}_count")
     median = values.list.get(2)
@@ -202,7 +203,7 @@ def winners(summary: pl.DataFrame, metric: str) -> pl.DataFrame:
     return (
         summary.filter(2 * count >= pl.col("replications"))
         .select(*GROUP, count=count, median=median, loss=loss[METRICS[metric].best], se=se)
-        .sort("scenario", "loss", "method")
+        .sort("scenario", "loss", maintain_order=True)
         .group_by("scenario", maintain_order=True)
         .agg(
             pl.first("method", "median"),
