@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from htekit import InputError, metrics
+from htekit import InputError, fit, load_trial, metrics
 
 PAIRED = [metrics.c_for_benefit, metrics.ici_for_benefit, metrics.e50, metrics.e90]
 ALL = [*PAIRED, metrics.eqd, metrics.overfit]
@@ -187,3 +187,14 @@ def test_an_ici_that_no_calibration_could_give_is_none(plain_numpy):
     benefit[100:] *= 1e-9
     assert plain_numpy.ici_for_benefit(plain_numpy.match(benefit, *data.values())) > 100
     assert metrics.ici_for_benefit(benefit, **data) is None
+
+
+def test_gusto_in_any_row_order(reference_dir, gusto_options):
+    gusto = load_trial(reference_dir / "data" / "gusto.csv", **gusto_options)
+    order = np.random.default_rng(0).permutation(gusto.n)
+    data = {"outcome": gusto.y[order], "treatment": gusto.z[order]}
+    expected = {"constant": (0.524602, 0.002064), "stratified": (0.521109, 0.000490)}
+    for method, wanted in expected.items():
+        benefit = fit(gusto, method).predict()["benefit"].to_numpy()[order]
+        found = [metrics.c_for_benefit(benefit, **data), metrics.ici_for_benefit(benefit, **data)]
+        assert_allclose(found, wanted, rtol=0, atol=5e-7)

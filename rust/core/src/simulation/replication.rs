@@ -34,7 +34,7 @@ impl PopulationKind {
         let trial = scenario.n as f64 * (6.0 * columns + 32.0) + 64.0 * columns * columns;
         (
             8.0 * rows * (2.0 * columns + 8.0),
-            8.0 * (12.0 * rows + trial),
+            8.0 * (16.0 * rows + trial),
         )
     }
 }

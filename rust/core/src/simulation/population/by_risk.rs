@@ -7,6 +7,9 @@ use crate::metrics::pairs::Quarters;
 use crate::metrics::pairs::slices::{Run, runs};
 use crate::numeric::sort::argsort;
 
+/// With fewer rows, bands of them are too uneven, and save little.
+const FEWEST_ROWS: usize = 8192;
+
 /// One arm in rising order of `u`.
 pub trait RankedArm {
     fn u(&self) -> &[f64];
@@ -123,7 +126,8 @@ impl Bands {
 }
 
 /// `overfit`'s formula on outcome risk, by quarter of the curve's risk for this arm. `None` where
-/// bands are too coarse: the curve is steep, or its extreme quarters are not those of `u`.
+/// bands are too coarse: the rows are few, the curve is steep, or its extreme quarters are not
+/// those of `u`.
 pub fn risk_calibration(
     ranked: &impl RankedArm,
     arm: usize,
@@ -138,6 +142,8 @@ pub fn risk_calibration(
     } = curve
     {
         stepped(ranked, cuts, [control, treated][arm])
+    } else if ranked.u().len() < FEWEST_ROWS {
+        return None;
     } else {
         let bands = bands.get_or_insert_with(|| Bands::new(ranked));
         let mut risks = [0, 1].map(|_| vec![0.0; bands.u.len()]);

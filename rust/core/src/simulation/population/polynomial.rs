@@ -1,4 +1,4 @@
-//! A curve's benefit over a short block of `u`, for a fraction of the cost of two exponentials each.
+//! A curve's benefit over a short block of `u`, at a fraction of the cost of its exponentials.
 //!
 //! Between two knots and over a short way, the curve is a polynomial to within rounding. A block is
 //! interpolated where the polynomial's last term shows that, and evaluated in full elsewhere.
