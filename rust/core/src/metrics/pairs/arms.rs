@@ -158,8 +158,7 @@ impl Arms {
 
     pub fn c_for_benefit(&self) -> Option<f64> {
         let [control, treated] = &self.0;
-        if control.size() == treated.size() && self.0.iter().all(|arm| rises_strictly(&arm.benefit))
-        {
+        if self.0.iter().all(|arm| rises_strictly(&arm.benefit)) {
             return untied::c_for_benefit(&control.events, &treated.events);
         }
         let mut concordance = Concordance::default();

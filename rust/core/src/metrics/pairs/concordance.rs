@@ -34,7 +34,18 @@ impl Concordance {
             self.close_run();
             self.benefit = pair.benefit;
         }
-        let (a, b, size) = (pair.control, pair.treated, pair.size as i64 as f64);
+        self.add_to_run(pair.control, pair.treated, pair.size as i64 as f64);
+    }
+
+    /// One pair with these outcomes, whose prediction ties with no other.
+    #[inline(always)]
+    pub fn add_untied(&mut self, control: f64, treated: f64) {
+        self.add_to_run(control, treated, 1.0);
+        self.close_run();
+    }
+
+    #[inline(always)]
+    fn add_to_run(&mut self, a: f64, b: f64, size: f64) {
         self.tied.harmed += size * (b * (1.0 - a));
         self.tied.unchanged += size * (a * b + (1.0 - a) * (1.0 - b));
         self.tied.helped += size * (a * (1.0 - b));

@@ -1,13 +1,14 @@
-//! Matching of equal arms without ties, where every pair is two whole patients.
+//! Matching without ties, where in equal arms every pair is two whole patients.
 //!
-//! A patient is one float: the predicted benefit, tagged with the outcome in its lowest bit. So
-//! long as no two benefits tie but for that bit, the order is that of the exact values.
+//! In a population, a patient is one float: the predicted benefit, tagged with the outcome in its
+//! lowest bit. So long as no two benefits tie but for that bit, the order is that of the exact values.
 
 use fearless_simd::{f64x4, i64x4, mask64x4, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Quarters;
-use super::concordance::Classes;
+use super::concordance::{Classes, Concordance};
+use super::slices::Inlined;
 use crate::numeric::simd::vectorized;
 
 const WORD: usize = u64::BITS as usize;
@@ -31,6 +32,14 @@ pub fn has_ties(tagged: &[f64]) -> bool {
 
 /// c-for-benefit from each arm's outcomes in rank order.
 pub fn c_for_benefit(control: &[bool], treated: &[bool]) -> Option<f64> {
+    if control.len() != treated.len() {
+        let mut concordance = Concordance::default();
+        let count = control.len().min(treated.len());
+        for (a, b) in sliced(control, count).zip(sliced(treated, count)) {
+            concordance.add_untied(a, b);
+        }
+        return concordance.finish();
+    }
     let word = |events: &[bool]| {
         events
             .iter()
@@ -41,6 +50,28 @@ pub fn c_for_benefit(control: &[bool], treated: &[bool]) -> Option<f64> {
         counts.add(word(control), word(treated), control.len());
     }
     counts.c_for_benefit()
+}
+
+/// The share of events in each of `count` slices.
+fn sliced(events: &[bool], count: usize) -> impl Iterator<Item = f64> {
+    // A patient is `count` units long. A slice takes so many whole patients, and some units more.
+    let (whole, more) = (events.len() / count, events.len() % count);
+    let units = events.len() as f64;
+    let (mut at, mut used) = (0, 0);
+    Inlined(
+        #[inline(always)]
+        move || {
+            let mut sum = i64::from(*events.get(at)?) * -(used as i64);
+            let passed = &events[at..at + whole];
+            sum += passed.iter().map(|&event| i64::from(event)).sum::<i64>() * count as i64;
+            (at, used) = (at + whole, used + more);
+            let event = |at: usize| events.get(at).map_or(0, |&event| i64::from(event));
+            let carry = usize::from(used >= count);
+            sum += event(at) * (carry * count) as i64;
+            (at, used) = (at + carry, used - carry * count);
+            Some((sum + event(at) * used as i64) as f64 / units)
+        },
+    )
 }
 
 /// c-for-benefit and the quarters of two sorted arms whose size is a multiple of 4. They are left

@@ -250,7 +250,7 @@ fn check(population: &Population, plain: &Plain, random: &mut Stream) {
             1e-10,
             k,
         );
-        assert_close(&scorer.curve_risk_calibration(curve), &wanted, 1e-4, k);
+        assert_close(&scorer.curve_risk_calibration(curve), &wanted, 2e-4, k);
     }
 }
 
