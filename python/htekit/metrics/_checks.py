@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from htekit import _core
 from htekit._arguments import choice, require_memory, seed_value, thread_count
-from htekit._arrays import Floats, Values, binary, require_same_length, vector
+from htekit._arrays import Floats, Values, binary, floats, require_same_length, vector
 from htekit.errors import InputError
 
 MAX_ROWS = 100_000_000
@@ -14,12 +15,16 @@ MAX_MAGNITUDE = 1e100
 _BYTES_A_ROW = 48
 
 
+def _require_room(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{name} has {rows:,} rows; give at most {MAX_ROWS:,}.")
+    require_memory(f"Ranking {name}", _BYTES_A_ROW * rows, remedy="Give fewer rows.")
+
+
 def numbers(name: str, values: Values) -> Floats:
     """One column of finite numbers, small and few enough to be ranked."""
     array = vector(name, values)
-    if len(array) > MAX_ROWS:
-        raise InputError(f"{name} has {len(array):,} rows; give at most {MAX_ROWS:,}.")
-    require_memory(f"Ranking {name}", _BYTES_A_ROW * len(array), remedy="Give fewer rows.")
+    _require_room(name, len(array))
     if array.max() > MAX_MAGNITUDE or array.min() < -MAX_MAGNITUDE:
         first = int((np.abs(array) > MAX_MAGNITUDE).argmax())
         raise InputError(
@@ -39,7 +44,14 @@ def request(
     """A trial's predictions, as the core takes them."""
     drops = choice("surplus", surplus, ("slice", "drop")) == "drop"
     seed = seed_value(seed)
-    predicted = numbers("benefit", benefit)
-    y, z = binary("outcome", outcome), binary("treatment", treatment)
-    require_same_length(benefit=predicted, outcome=y, treatment=z)
+    predicted = floats("benefit", benefit)
+    y, z = floats("outcome", outcome), floats("treatment", treatment)
+    # One pass clears ordinary input; the separate checks are slower, and name the fault.
+    plain = all(c.ndim == 1 and c.size and c.flags.c_contiguous for c in (predicted, y, z))
+    if plain and _core.metrics.are_sound(predicted, y, z, MAX_MAGNITUDE):
+        _require_room("benefit", len(predicted))
+    else:
+        predicted = numbers("benefit", predicted)
+        y, z = binary("outcome", y), binary("treatment", z)
+        require_same_length(benefit=predicted, outcome=y, treatment=z)
     return predicted, y, z, seed if drops else None, thread_count(threads)

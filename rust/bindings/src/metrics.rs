@@ -6,7 +6,7 @@ pub mod metrics {
     use htekit_core::metrics::error;
     use htekit_core::metrics::loess::fitted_unsorted;
     use htekit_core::metrics::pairs::slices::one_by_one;
-    use htekit_core::metrics::pairs::{Arms, Ranked, Surplus};
+    use htekit_core::metrics::pairs::{self, Arms, Ranked, Surplus};
     use htekit_core::numeric::Workers;
     use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
     use pyo3::prelude::*;
@@ -38,6 +38,12 @@ pub mod metrics {
                 )
             })
         }
+    }
+
+    #[pyfunction]
+    fn are_sound(benefit: Vector<'_>, y: Vector<'_>, z: Vector<'_>, bound: f64) -> PyResult<bool> {
+        let (py, benefit, y, z) = (y.py(), benefit.as_slice()?, y.as_slice()?, z.as_slice()?);
+        brief(py, || Ok(pairs::are_sound(benefit, y, z, bound)))
     }
 
     #[pyfunction]

@@ -2,6 +2,8 @@
 
 use std::hint::select_unpredictable;
 
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
 use rand::seq::SliceRandom;
 
 use super::calibration::{Calibration, ici};
@@ -11,6 +13,7 @@ use super::slices::{Run, runs, slices};
 use super::{PairMetrics, Pairs, Quarters, untied};
 use crate::numeric::Workers;
 use crate::numeric::random::stream;
+use crate::numeric::simd::vectorized;
 use crate::numeric::sort::{rises_strictly, sort_in_parallel};
 use crate::{Error, Result};
 
@@ -103,6 +106,20 @@ pub(super) fn require_finite(benefit: &[f64]) -> Result<()> {
     }
 }
 
+/// Whether the lengths agree, benefits are within `bound` of 0, and `y` and `z` hold only 0 and 1.
+pub fn are_sound(benefit: &[f64], y: &[f64], z: &[f64], bound: f64) -> bool {
+    #[simd]
+    fn run<S: Simd>(_simd: S, benefit: &[f64], y: &[f64], z: &[f64], bound: f64) -> bool {
+        let mut sound = 0;
+        for ((benefit, y), z) in benefit.iter().zip(y).zip(z) {
+            let flaw = (y * (1.0 - y)).abs() + (z * (1.0 - z)).abs();
+            sound += usize::from((benefit.abs() <= bound) & (flaw == 0.0));
+        }
+        [benefit.len(), y.len(), z.len()] == [sound; 3]
+    }
+    vectorized!(simd => run(simd, benefit, y, z, bound))
+}
+
 /// The control arm and the treated arm, neither of them empty.
 #[derive(Debug, Clone)]
 pub struct Arms([Ranked; 2]);
@@ -114,7 +131,6 @@ impl Arms {
         let treated = z.iter().filter(|&&z| is_set(z)).count();
         let control = z.len() - treated;
         require_both_arms([control, treated])?;
-        require_finite(benefit)?;
         let mut arms = [control, treated].map(|size| (vec![0.0; size], vec![false; size]));
         let [in_control, in_treated] = arms
             .each_mut()
@@ -126,7 +142,10 @@ impl Arms {
             select_unpredictable(is_set(z), &mut *in_treated.1, &mut *in_control.1)[at] = is_set(y);
             treated_before += usize::from(is_set(z));
         }
-        let mut arms = workers.map(arms, |(keys, events)| Ranked::new(keys, events, workers))?;
+        let mut arms = workers.map(arms, |(keys, events)| {
+            require_finite(&keys)?;
+            Ranked::new(keys, events, workers)
+        })?;
         Ok(Self([0, 1].map(|arm| std::mem::take(&mut arms[arm]))))
     }
 

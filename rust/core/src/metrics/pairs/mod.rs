@@ -12,7 +12,7 @@ mod quarters;
 pub mod slices;
 pub(crate) mod untied;
 
-pub use arms::{Arms, Ranked, Surplus};
+pub use arms::{Arms, Ranked, Surplus, are_sound};
 pub use observed::{eqd, observed_by_quarter};
 pub use quarters::Quarters;
 

@@ -4,7 +4,7 @@ use super::Ruler;
 use crate::Result;
 use crate::numeric::Workers;
 
-const BUCKETS: usize = 256;
+const BUCKETS: usize = 128;
 /// A sample of the keys is counted in so many cells, which are then shared out among the buckets.
 const CELLS: usize = 1 << 13;
 /// Rows are numbered within their bucket a block at a time, which keeps those numbers short.
@@ -17,7 +17,7 @@ pub struct Row<T>(pub f64, pub T);
 
 /// Buckets of about equal size, each of which holds lower keys than the next.
 pub struct Buckets<T> {
-    /// Each row's number among those of its block and bucket, above the bucket in the lowest byte.
+    /// Each row's number among those of its block and bucket, times `BUCKETS`, plus its bucket.
     tickets: Vec<u32>,
     /// The rows of each block in each bucket.
     counts: Vec<[u32; BUCKETS]>,
@@ -95,7 +95,7 @@ impl<T: Copy> Buckets<T> {
             ruler.measure(keys, tickets);
             let mut next: [u32; BUCKETS] = std::array::from_fn(|bucket| bucket as u32);
             for ticket in tickets {
-                let next = &mut next[usize::from(bucket_of[*ticket as usize % CELLS])];
+                let next = &mut next[usize::from(bucket_of[*ticket as usize % CELLS]) % BUCKETS];
                 *ticket = std::mem::replace(next, *next + BUCKETS as u32);
             }
             self.counts.push(next.map(|next| next / BUCKETS as u32));

@@ -41,7 +41,7 @@ pub fn sort_in_parallel<T: Copy + Send + Sync>(
     let mut buckets = Buckets::default();
     buckets.deal(keys, |row| payloads[row], workers)?;
     let mut jobs: Vec<_> = buckets.with_output(keys, payloads).collect();
-    workers.map(jobs.chunks_mut(16), |jobs| {
+    workers.map(jobs.chunks_mut(8), |jobs| {
         let mut sorter = Sorter::default();
         for (bucket, sorted, carried) in jobs {
             workers.check()?;
