@@ -6,6 +6,7 @@ python benches/analysis.py [--million]
 import harness  # noqa: I001
 
 import argparse
+import contextlib
 import subprocess
 import sys
 import tempfile
@@ -58,8 +59,9 @@ def command(name, file, options, covariates, target):
             stderr=subprocess.DEVNULL,
         )
         while process.poll() is None:
-            peak = max(peak, process.memory_info().rss)
-            time.sleep(0.01)
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+            time.sleep(0.05)
         elapsed = time.perf_counter() - start
     if process.returncode:
         sys.exit(f"htekit analyze failed on {name}.")

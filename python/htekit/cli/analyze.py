@@ -52,29 +52,32 @@ def run(
         seed: Draws the resamples and the folds.
         threads: At most this many; by default one for each core.
     """
-    from htekit.analysis import analyze
-    from htekit.cli._output import print_lines, print_note
-    from htekit.report.analysis.page import check_destination
+    from htekit.report.drawing import head_start
 
-    folder = out or Path(f"{file.stem}-analysis")
-    check_destination(folder)
-    analysis = analyze(
-        trial.load(file),
-        method=method,
-        compare=compare or (),
-        bootstrap=bootstrap,
-        level=level,
-        strata=strata,
-        in_sample_strata=in_sample_strata,
-        folds=folds,
-        repeats=repeats,
-        stage_two_only=stage_two_only,
-        surplus=surplus,
-        threshold=threshold,
-        seed=seed,
-        threads=threads,
-        progress=print_note,
-    )
-    report = analysis.write(folder)
+    with head_start():
+        from htekit.analysis import analyze
+        from htekit.cli._output import print_lines, print_note
+        from htekit.report.analysis.page import check_destination
+
+        folder = out or Path(f"{file.stem}-analysis")
+        check_destination(folder)
+        analysis = analyze(
+            trial.load(file),
+            method=method,
+            compare=compare or (),
+            bootstrap=bootstrap,
+            level=level,
+            strata=strata,
+            in_sample_strata=in_sample_strata,
+            folds=folds,
+            repeats=repeats,
+            stage_two_only=stage_two_only,
+            surplus=surplus,
+            threshold=threshold,
+            seed=seed,
+            threads=threads,
+            progress=print_note,
+        )
+        report = analysis.write(folder)
     print_lines([repr(analysis)])
     print_note(f"Wrote {report}")
