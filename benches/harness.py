@@ -57,3 +57,21 @@ def print_ratio(job, ours, peer, theirs, target):
         f"| {ratio:,.1f}x | {target}x{missed} |",
         flush=True,
     )
+
+
+# How Rekkas et al. analysed GUSTO-I, as arguments of `load_trial`.
+GUSTO = {
+    "outcome": "day30",
+    "treatment": "tx",
+    "control": "SK",
+    "treated": "tPA",
+    "covariates": [
+        "age",
+        "Killip",
+        "least(sysbp, 120)",
+        "pulse",
+        "greatest(pulse - 50, 0)",
+        "pmi",
+        "miloc",
+    ],
+}

@@ -1,0 +1,151 @@
+"""Make the tables and pictures of docs/reproduction.md from whole runs of both studies.
+
+htekit simulate rekkas2023 --out runs/rekkas2023
+htekit simulate vanklaveren2019 --out runs/vanklaveren2019
+htekit simulate control-arm --out runs/control-arm
+python benches/reproduce.py runs
+"""
+
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import printed
+from harness import GUSTO, reference_dir
+
+import htekit
+from htekit import report
+from htekit.simulation import open_run
+
+DOCS = Path(__file__).parents[1] / "docs"
+FIGURES = DOCS / "figures"
+
+
+def markdown(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
+
+
+def results_of(run, ids):
+    return run.scan().filter(pl.col("scenario").is_in(ids)).collect()
+
+
+def side_by_side(run, figures):
+    results = results_of(run, [scenario for scenario, *_ in figures])
+    any_product = results.group_by("scenario", "method").agg(
+        any_product_kept=(pl.col("null_products_kept") > 0).mean()
+    )
+    summary = htekit.summarize(results).join(any_product, on=["scenario", "method"])
+    rows = []
+    for scenario, truth, column, by_method in figures:
+        for method, theirs in by_method.items():
+            found = summary.filter(scenario=scenario, method=method).row(0, named=True)
+            ours = found[column]
+            # What has no standard error in a summary is a share of the replications.
+            error = found.get(f"{column}_se")
+            if error is None:
+                error = np.sqrt(ours * (1 - ours) / found["replications"])
+            cells = [f"{theirs:.3f}", f"{ours:.4f}", f"{error:.4f}"]
+            rows.append([f"{scenario}: {truth}", f"`{column}`", f"`{method}`", *cells])
+    return markdown(["scenario", "figure", "method", "paper", "htekit", "error"], rows)
+
+
+def truths():
+    """What the papers say of their simulated patients, from a million of ours."""
+
+    def patients(grid, scenario):
+        return htekit.simulate_trial(grid.filter(scenario=scenario).with_columns(n=1_000_000))
+
+    def c_statistic(frame):
+        ranks = frame.filter(z=0).select("y", rank=pl.col("risk_control").rank())
+        events = ranks["y"].sum()
+        return (ranks.filter(y=1)["rank"].mean() - (events + 1) / 2) / (ranks.height - events)
+
+    def quarters(frame, column):
+        quarter = (pl.col("risk_control").rank("ordinal") - 1) * 4 // pl.len()
+        return frame.group_by(quarter=quarter).agg(pl.col(column).mean()).sort("quarter")[column]
+
+    def listed(values):
+        return ", ".join(f"{value:.3f}" for value in values)
+
+    grid = htekit.scenarios.vanklaveren2019()
+    rekkas = patients(htekit.scenarios.rekkas2023(), 217)
+    rows = [
+        ["Rekkas: event rate under control", "0.20", f"{rekkas['risk_control'].mean():.3f}"],
+        ["Rekkas: c-statistic", "0.75", f"{c_statistic(rekkas):.3f}"],
+        ["Rekkas: events in 4,250 patients", "785", f"{4250 * rekkas['y'].mean():.0f}"],
+        ["van Klaveren: c-statistic", "0.66", f"{c_statistic(patients(grid, 1)):.3f}"],
+    ]
+    for scenario, what, column, theirs in printed.QUARTERS:
+        ours = quarters(patients(grid, scenario), column)
+        rows.append([f"van Klaveren: {what}, by quarter of risk", listed(theirs), listed(ours)])
+    return markdown(["figure", "paper", "htekit"], rows)
+
+
+def gusto():
+    analysis = htekit.analyze(
+        htekit.load_trial(reference_dir() / "data" / "gusto.csv", **GUSTO),
+        bootstrap=10_000,
+        in_sample_strata=True,
+        stage_two_only=True,
+        surplus="drop",
+        folds=4,
+        repeats=100,
+    )
+    analysis.charts["benefit"].save(FIGURES / "gusto.svg")
+    rows = []
+    for column, by_method in printed.GUSTO:
+        digits = 1 if column == "aic" else 4
+        for method, theirs in by_method.items():
+            ours = analysis.validation.filter(method=method)[column].item()
+            rows.append(
+                [f"cross-validated `{column}`", f"`{method}`", theirs, f"{ours:.{digits}f}"]
+            )
+    for method, bands in printed.GUSTO_BANDS.items():
+        for risk, theirs in bands.items():
+            ours = analysis.curves.filter(method=method, baseline_risk=risk)["lower", "upper"].row(
+                0
+            )
+            cells = [f"{low:.4f} to {high:.4f}" for low, high in (theirs, ours)]
+            rows.append([f"band at a risk of {risk}", f"`{method}`", *cells])
+    return markdown(["figure", "method", "authors", "htekit"], rows)
+
+
+def pictures(rekkas, van_klaveren, control_arm):
+    def save(name, figure, run, ids, **options):
+        scenarios = run.scenarios.filter(pl.col("scenario").is_in(ids))
+        results = run.load().filter(pl.col("scenario").is_in(ids))
+        figure(results, scenarios, **options).save(FIGURES / f"{name}.svg")
+
+    with_harms = [first + harm for first in (217, 289, 361, 397) for harm in range(3)]
+    save("rekkas-rmse", report.box_plots, rekkas, with_harms, metric="rmse")
+    save("van-klaveren-quarters", report.benefit_by_quarter, van_klaveren, [1])
+    save("van-klaveren-rmse", report.box_plots, van_klaveren, [1, 5], truth=False)
+    save("control-arm", report.benefit_by_risk_quarter, control_arm, [1])
+
+
+def main(folder):
+    FIGURES.mkdir(exist_ok=True)
+    runs = [open_run(folder / name) for name in ("rekkas2023", "vanklaveren2019", "control-arm")]
+    pictures(*runs)
+    tables = {
+        "rekkas": side_by_side(runs[0], printed.REKKAS),
+        "van-klaveren": side_by_side(runs[1], printed.VAN_KLAVEREN),
+        "control-arm": side_by_side(runs[2], printed.CONTROL_ARM),
+        "truths": truths(),
+        "gusto": gusto(),
+    }
+    page = DOCS / "reproduction.md"
+    text = re.sub(
+        r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
+        lambda found: f"{found[1]}\n{tables[found[2]]}\n\n{found[3]}",
+        page.read_text(encoding="utf-8"),
+        flags=re.DOTALL,
+    )
+    page.write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs"))
