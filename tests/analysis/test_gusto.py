@@ -65,6 +65,7 @@ def test_the_top_quarter_and_the_aics(gusto):
     np.testing.assert_allclose(aics, [12447.234, 12452.365, 12453.761], atol=1e-3)
     assert gusto.adaptive == "constant"
     assert not gusto.cautions
+    assert gusto.findings[0].endswith("the odds ratio was 0.81 (0.73 to 0.90).")
 
 
 def test_the_r_file_gives_the_same(reference_dir, gusto_options, gusto):

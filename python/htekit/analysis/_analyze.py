@@ -157,8 +157,7 @@ def _run(
         validation = cross_validate(resampler, settings, benefit, overall["risk_difference"][0])
 
     fitted = coefficients.drop_nulls("estimate").height
-    has_treatment = settings.risk_model in (None, "adjusted")
-    columns = max(fitted - 1 - has_treatment, 0)
+    columns = max(fitted - 1 - settings.adjusts_for_treatment, 0)
     events = {name: values[rows] for name, values in trial.adverse_events.items()}
     return Analysis(
         intake=trial.intake,

@@ -52,6 +52,11 @@ class Settings:
         return _risk_model(self.primary)
 
     @property
+    def adjusts_for_treatment(self) -> bool:
+        """Whether a fitted risk model ends with a term for treatment."""
+        return self.risk_model in (None, "adjusted")
+
+    @property
     def standard(self) -> tuple[Method, Method, Method]:
         """`constant`, `linear` and `rcs3`, which every analysis has."""
         return _standard(self.primary)

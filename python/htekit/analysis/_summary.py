@@ -130,7 +130,7 @@ def _overall(analysis: Analysis) -> str:
     verdict = {
         1: "Overall, treatment lowered the risk of the event.",
         -1: "Overall, treatment raised the risk of the event.",
-        0: "Overall, the trial does not show whether treatment lowers or raises the risk.",
+        0: "Overall, the event rates do not show whether treatment lowers or raises the risk.",
     }[_side(row, "risk_difference_")]
     return (
         f"{verdict} It occurred in {show.percent(row['risk_treated'])} of treated patients "
@@ -138,8 +138,16 @@ def _overall(analysis: Analysis) -> str:
         f"({analysis.intake.control}). The benefit, control minus treated, was "
         f"{show.points(row['risk_difference'])} percentage points "
         f"({_interval(analysis, row, 'risk_difference', show.points)}), and the risk ratio "
-        f"{show.with_limits(row, 'risk_ratio', show.ratio)}."
+        f"{show.with_limits(row, 'risk_ratio', show.ratio)}.{_adjusted(analysis)}"
     )
+
+
+def _adjusted(analysis: Analysis) -> str:
+    """The risk model's own term for treatment, which can be clear where the event rates are not."""
+    if analysis.limitation or analysis.is_published or not analysis.settings.adjusts_for_treatment:
+        return ""
+    odds_ratio = show.with_limits(analysis.coefficients.row(-1, named=True), "estimate", show.odds)
+    return f" Adjusted for the covariates, the odds ratio was {odds_ratio}."
 
 
 def _spread(analysis: Analysis) -> str:

@@ -32,6 +32,12 @@ def ratio(value: float | None) -> str:
     return significant(value, 2 if value is not None and value < 1 else 3)
 
 
+def odds(log: float | None, decimals: int | None = None) -> str:
+    """A log odds ratio as an odds ratio."""
+    value = None if log is None else math.exp(log) if log < 700 else math.inf
+    return ratio(value) if decimals is None else fixed(value, decimals)
+
+
 def points(value: float | None, decimals: int = 1) -> str:
     """A risk or a difference of risks, per 100 patients. A small one gets a second decimal."""
     if value is None:

@@ -179,8 +179,8 @@ def _coefficients(coefficients: pl.DataFrame, ci: str) -> pl.DataFrame:
             return "left out: repeats others"
         if row["term"] == "intercept":
             return ""
-        style = partial(show.fixed, decimals=3) if row["se"] < 0.03 else show.ratio
-        return show.with_limits(row, "estimate", lambda log: style(_exp(log)))
+        decimals = 3 if row["se"] < 0.03 else None
+        return show.with_limits(row, "estimate", partial(show.odds, decimals=decimals))
 
     columns: Columns = {
         "Term": lambda row: row["term"],
@@ -196,10 +196,6 @@ def _like_se(value: float | None, se: float | None) -> str:
     if not se or se < 1e-5:
         return show.significant(value)
     return show.fixed(value, max(1 - math.floor(math.log10(se)), 2))
-
-
-def _exp(log: float | None) -> float:
-    return math.exp(log) if log is not None and log < 700 else math.inf
 
 
 def _fits(analysis: Analysis) -> pl.DataFrame:
