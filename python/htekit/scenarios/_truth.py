@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 _STEPS = 40
 # The extremes of a normal covariate say only how many points there are.
 _QUANTILES = (np.arange(_STEPS + 1) / _STEPS).clip(0.005, 0.995)
+# With the coefficients, one real patient's exact risk would give away that patient's covariates.
+_POOLED_PATIENTS = 11
+_POOLED_DECIMALS = 5
 
 
 def truth(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> pl.DataFrame:
@@ -27,6 +30,7 @@ def truth(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> pl.Da
 
     `baseline_risk` is that quantile of the risk under control, `benefit` the mean true benefit of
     patients at that risk, and `benefit_quantile` the same quantile of true benefit itself.
+    With resampled covariates, each figure is a rounded mean over 11 neighbouring patients.
     """
     scenarios = checked(frame, resampled)
     matrix = resampled_matrix(resampled)
@@ -54,12 +58,17 @@ def _curve(parameters: Row, resampled: Floats | None) -> Floats:
     order = np.argsort(control)
     risk, benefit = control[order], (control - treated)[order]
     ranks = np.rint(_QUANTILES * (len(risk) - 1)).astype(np.intp)
-    at_risk = benefit[ranks]
+    pooled = min(_POOLED_PATIENTS, len(risk)) if parameters["resampled_checksum"] else 1
+    lowest = (ranks - pooled // 2).clip(0, len(risk) - pooled)
+    neighbours = lowest[:, None] + np.arange(pooled)
+    curve = np.array([part[neighbours].mean(axis=1) for part in (risk, benefit, np.sort(benefit))])
     if any(covariate["interaction"] for covariate in parameters["covariates"]):
         # Patients at one risk differ in benefit: average over the neighbours and all their ties.
         reach = np.minimum(len(risk) // (2 * _STEPS), np.minimum(ranks, len(risk) - 1 - ranks))
-        first = np.searchsorted(risk, risk[ranks - reach], side="left")
-        stop = np.searchsorted(risk, risk[ranks + reach], side="right")
+        first = np.searchsorted(risk, risk[np.minimum(ranks - reach, lowest)], side="left")
+        last = np.maximum(ranks + reach, neighbours[:, -1])
+        stop = np.searchsorted(risk, risk[last], side="right")
         totals = np.concatenate([[0.0], np.cumsum(benefit)])
-        at_risk = (totals[stop] - totals[first]) / (stop - first)
-    return np.array([risk[ranks], at_risk, np.sort(benefit)[ranks]])
+        curve[1] = (totals[stop] - totals[first]) / (stop - first)
+    # Overlapping means of a few patients could be subtracted from each other.
+    return curve if pooled == 1 else curve.round(_POOLED_DECIMALS)

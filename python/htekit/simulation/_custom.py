@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
@@ -110,9 +111,17 @@ def custom_rows(
                     benefits = _predicted(predictor, population), _predicted(predictor, x)
                 row = simulator.score(replication, *benefits)
             except Exception as error:
-                kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-                row = failed_row(replication, f"{kind}{error}"[:_LONGEST_REASON])
+                row = failed_row(replication, _reason(error, scenario))
             yield row | {"method": [method.label]}
+
+
+def _reason(error: Exception, scenario: Scenario) -> str:
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    message = str(error)[:_LONGEST_REASON]
+    if scenario.parameters["resampled_checksum"]:
+        # Libraries quote the rows that they refuse, and these are real patients'.
+        message = re.sub(r"-?\d+", "#", message)
+    return f"{kind}{message}"[:_LONGEST_REASON]
 
 
 def _read_only(array: Floats) -> Floats:
