@@ -2,6 +2,7 @@ import datetime
 import errno
 import json
 import shutil
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -180,3 +181,49 @@ def test_resampled_patients_stay_out_of_the_folder(tmp_path):
     assert "<html" in write_report(tmp_path).read_text(encoding="utf-8")
     value = patients["a"].to_numpy()[:1].tobytes()
     assert not any(value in content for content in contents(tmp_path).values())
+
+
+def test_nothing_in_the_folder_gives_a_patient_away(tmp_path):
+    rng = np.random.default_rng(0)
+    patients = pl.DataFrame({"id": rng.permutation(200) + 777_000, "age": rng.normal(60, 9, 200)})
+
+    def quotes_a_row(trial):
+        raise ValueError(f"Expected a matrix, got {trial.x[0].tolist()}")
+
+    scenarios = htekit.scenarios.grid(n=300, resampled=patients)
+    htekit.simulate(
+        scenarios, replications=3, methods=[quotes_a_row], resampled=patients, out=tmp_path
+    )
+    reasons = load_results(tmp_path)["reason"].unique().to_list()
+    assert reasons == ["ValueError: Expected a matrix, got [#.#, #.#]"]
+
+    saved = open_run(tmp_path)
+    row = saved.scenarios.row(0, named=True)
+    logits = row["intercept"] + patients.to_numpy() @ [c["coef"] for c in row["covariates"]]
+    control, treated = (1 / (1 + np.exp(-logits - shift)) for shift in (0, row["g0"]))
+    own = {"baseline_risk": control, "benefit": control - treated}
+    for name, values in (own | {"benefit_quantile": own["benefit"]}).items():
+        assert np.abs(saved.truth[name].to_numpy()[:, None] - values).min() > 1e-9
+    middle = saved.truth.filter(pl.col("quantile").is_between(0.1, 0.9))
+    expected = np.quantile(control, middle["quantile"])
+    np.testing.assert_allclose(middle["baseline_risk"], expected, atol=0.015)
+
+
+def test_ctrl_c_while_publishing_keeps_the_earlier_files(tmp_path, monkeypatch):
+    earlier = run(small(), tmp_path, replications=4)
+    threads = []
+    write = _folder._csv
+
+    def interrupted(frame):
+        threads.append(threading.current_thread())
+        if len(threads) == 2:
+            raise KeyboardInterrupt
+        return write(frame)
+
+    monkeypatch.setattr(_run, "_CHUNK_ROWS", 9)
+    monkeypatch.setattr(_folder, "_csv", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        run(small(), tmp_path, replications=6)
+    assert set(threads) == {threading.current_thread()}
+    assert pl.read_parquet(tmp_path / "results.parquet").equals(earlier)
+    assert not list(tmp_path.glob("*.part"))

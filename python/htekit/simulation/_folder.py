@@ -8,13 +8,12 @@ import os
 import platform
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import filelock
 import polars as pl
-from polars.io.plugins import register_io_source
 
 from htekit import _core
 from htekit._arrays import Floats
@@ -180,11 +179,19 @@ class Writer:
             replacing(self._folder / SUMMARY) as summary_draft,
             results_draft.open("wb") as results_file,
             summary_draft.open("wb") as summary_file,
+            ExitStack() as cleanup,
         ):
-            results = register_io_source(
-                lambda *_: _results(run, summary_file), schema=run.scan().collect_schema()
+            # Parts wait in files. Polars would run a generator on a thread of its own, which
+            # Ctrl-C leaves running while Python ends.
+            parts: list[Path] = []
+            for results in _results(run, summary_file):
+                parts.append(self._folder / f".{RESULTS}.{len(parts):08}.part")
+                cleanup.callback(parts[-1].unlink, missing_ok=True)
+                with parts[-1].open("wb") as file:
+                    results.write_ipc(file, compression="lz4")
+            pl.scan_ipc(parts, glob=False).sink_parquet(
+                results_file, compression="lz4", row_group_size=_ROW_GROUP
             )
-            results.sink_parquet(results_file, compression="lz4", row_group_size=_ROW_GROUP)
         whole = [self._unbroken(key) for key in self._catalog[KEY]]
         self._catalog = self._catalog.with_columns(pl.Series(PUBLISHED, whole))
         self._write_frame(SCENARIOS, self._catalog)
