@@ -45,6 +45,14 @@ def test_power_is_the_tests_level_without_heterogeneity_and_grows_with_size(plan
     assert small + 0.3 < large
 
 
+def test_a_large_trial_is_only_doubled_and_sure_power_keeps_an_error():
+    plan = htekit.plan(
+        **NUMBERS | {"n": 12_001}, shape="quadratic-strong", methods="linear", replications=10
+    )
+    assert plan.power.select("n", "power").rows() == [(12_001, 1), (24_002, 1)]
+    np.testing.assert_allclose(plan.power["se"], np.sqrt(12 / 14 * 2 / 14 / 14))
+
+
 def test_a_plan_fits_a_terminal_and_shows_in_a_notebook(plan):
     assert "least worst case is linear" in str(plan)
     assert max(map(len, str(plan).splitlines())) <= 88

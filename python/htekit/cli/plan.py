@@ -49,7 +49,7 @@ def run(
         prevalence: Of the binary covariates; 0.2 by default.
         shape: The truths; by default five, from constant to non-monotonic.
         harm: Risks added to every treated patient, each tried with each shape, such as 0 0.01.
-        sizes: Other sizes to try; by default twice and four times n.
+        sizes: Other sizes to try; by default twice n and, up to 12,000 patients, four times.
         methods: By default the seven risk-based ones.
         replications: For each truth and size; by default from 500 in a small trial down to 50.
         seed: The same seed gives the same plan.

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from htekit.data import Trial
 
 _SHAPES = ("constant", "linear-moderate", "linear-strong", "quadratic-strong", "non-monotonic")
-_MULTIPLES = (1, 2, 4)
+# Beyond this size, four times as many patients would take most of a plan's time.
+_LARGE_TRIAL = 12_000
 # The method whose results carry the test for heterogeneity.
 _TESTER = "linear"
 # By default, as many replications within these bounds as take about this many simulated patients.
@@ -62,7 +63,7 @@ def plan(
         prevalence: Of the binary covariates (0.2).
         shape: The truths: how the odds ratio may change with risk, from `scenarios.SHAPES`.
         harm: Risk added to every treated patient. Each value is tried with each shape.
-        sizes: Other sizes to try; by default twice and four times `n`.
+        sizes: Other sizes to try; by default twice `n` and, up to 12,000 patients, four times.
         methods: As for `simulate`; by default the seven risk-based ones.
         replications: For each truth and size; by default from 500 in a small trial down to 50.
         seed: The same seed gives the same plan.
@@ -84,7 +85,8 @@ def plan(
     frame = scenarios.grid(n=all_sizes, shape=shape, harm=harm, resampled=trial, **design)
     if replications is None:
         fewest, most = _REPLICATIONS
-        replications = min(most, max(fewest, round(_PATIENTS // int(frame["n"].sum()), -2)))
+        affordable = _PATIENTS / int(frame["n"].sum())
+        replications = min(most, fewest * max(1, round(affordable / fewest)))
     replications = whole_number("replications", replications, low=10)
 
     chosen = _methods(methods)
@@ -128,7 +130,7 @@ def _size(trial: object, n: int | None, numbers: dict[str, Any]) -> int:
 
 def _sizes(n: int, sizes: object) -> list[int]:
     if sizes is None:
-        return [multiple * n for multiple in _MULTIPLES]
+        return [n, 2 * n] if n > _LARGE_TRIAL else [n, 2 * n, 4 * n]
     given = sizes if isinstance(sizes, Iterable) else [sizes]
     return sorted({n, *(whole_number("a size", size, low=2) for size in given)})
 

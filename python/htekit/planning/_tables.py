@@ -52,7 +52,10 @@ def worst_cases(errors: pl.DataFrame, replications: int) -> pl.DataFrame:
 
 def power(results: pl.DataFrame) -> pl.DataFrame:
     """A trial in which the test cannot be made has detected nothing."""
-    share = (pl.col("interaction_p") < LEVEL).fill_null(False).mean()
+    detected = (pl.col("interaction_p") < LEVEL).fill_null(False)
+    # Agresti and Coull's error: the plain one is 0 where all of a few trials agree.
+    trials = pl.len() + 4
+    share = (detected.sum() + 2) / trials
     return results.group_by("n", "truth", maintain_order=True).agg(
-        power=share, se=(share * (1 - share) / pl.len()).sqrt()
+        power=detected.mean(), se=(share * (1 - share) / trials).sqrt()
     )
