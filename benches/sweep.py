@@ -20,6 +20,7 @@ from htekit.simulation import _folder, write_report
 GRID = htekit.scenarios.rekkas2023()
 BASE_CASE = GRID.filter(scenario=217)
 MANY = GRID.filter(n=4250, effect="moderate", harm_level="none")
+TINY = htekit.scenarios.grid(n=range(500, 1000), harm=np.arange(10) / 1000)
 
 
 def timed(scenarios, replications, **options):
@@ -43,12 +44,16 @@ def replication():
 
 
 def threads():
-    for name, scenarios in (("one scenario", BASE_CASE), (f"{len(MANY)} scenarios", MANY)):
-        for population, total in (("expected", 3000), ("sampled", 300)):
-            count = total // len(scenarios)
-            one, two = (timed(scenarios, count, population=population, threads=t) for t in (1, 2))
-            job = f"two threads against one, {name}, `{population}`"
-            print_row(job, f"{one / two:.2f}x", "1.8x", one / two >= 1.8)
+    sweeps = [
+        (name, scenarios, total // len(scenarios), population)
+        for name, scenarios in (("one scenario", BASE_CASE), (f"{len(MANY)} scenarios", MANY))
+        for population, total in (("expected", 3000), ("sampled", 300))
+    ]
+    sweeps.append(("1,000 tiny scenarios", TINY.head(1000), 2, "expected"))
+    for name, scenarios, count, population in sweeps:
+        one, two = (timed(scenarios, count, population=population, threads=t) for t in (1, 2))
+        job = f"two threads against one, {name}, `{population}`"
+        print_row(job, f"{one / two:.2f}x", "1.8x", one / two >= 1.8)
 
 
 def peak_megabytes(*arguments):
@@ -91,8 +96,7 @@ def saving():
     }
     for name, step in steps.items():
         setattr(_folder.Writer, name, clocked(step))
-    tiny = htekit.scenarios.grid(n=range(500, 1000), harm=np.arange(10) / 1000)
-    for scenarios, count in ((MANY, 300), (tiny, 2)):
+    for scenarios, count in ((MANY, 300), (TINY, 2)):
         spent.clear()
         with tempfile.TemporaryDirectory() as folder:
             whole = timed(scenarios, count, threads=1, out=Path(folder), report=False)

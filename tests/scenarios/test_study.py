@@ -127,3 +127,10 @@ def test_another_encoding_or_no_file_is_refused(read, tmp_path):
         read(STUDY, "utf-16")
     with pytest.raises(InputError, match="check the path"):
         scenarios.read_study(tmp_path)
+
+
+def test_methods_may_be_labels_with_settings(tmp_path, command):
+    path = tmp_path / "study.toml"
+    path.write_text('n = 300\nmethods = ["linear(risk_model=blinded)"]', encoding="utf-8")
+    code, out, _ = command("simulate", path, "--replications", 2)
+    assert code == 0 and "linear(risk_model=blinded)" in out

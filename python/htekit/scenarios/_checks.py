@@ -60,22 +60,29 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
     patients = frame.select(frame[name] for name in ("covariates", *OPTIONAL) if name in frame)
     firsts = patients.with_row_index().select(pl.col("index").min().over(patients.columns))["index"]
     known: dict[int, Row] = {}
+    texts: dict[int, dict[str, str]] = {}
     scenarios = []
     for first, row in zip(firsts, frame.select("scenario", *SCALARS).to_dicts(), strict=True):
         with located(f"Scenario {row['scenario']}"):
             if first not in known:
                 known[first] = checked_patients(patients.row(first, named=True))
                 _check_resampled(known[first], given)
+                texts[first] = {k: json.dumps(v, sort_keys=True) for k, v in known[first].items()}
             scalars = {name: DESIGN_CHECKS.get(name, number)(name, row[name]) for name in SCALARS}
-        parameters = scalars | known[first]
-        key = hashlib.sha256(json.dumps(parameters, sort_keys=True).encode()).hexdigest()[:32]
-        scenarios.append(Scenario(row["scenario"], key, parameters))
+        key = _key(scalars | texts[first])
+        scenarios.append(Scenario(row["scenario"], key, scalars | known[first]))
     if given and not any(scenario.parameters["resampled_checksum"] for scenario in scenarios):
         raise InputError(
             "resampled is given, but no scenario resamples its covariates; make them with "
             "scenarios.grid(resampled=...), or leave it out."
         )
     return scenarios
+
+
+def _key(members: Mapping[str, float | str]) -> str:
+    """The hash of a sorted JSON object, whose values are numbers or are JSON already."""
+    text = ", ".join([f'"{name}": {members[name]}' for name in sorted(members)])
+    return hashlib.sha256(f"{{{text}}}".encode()).hexdigest()[:32]
 
 
 @contextmanager

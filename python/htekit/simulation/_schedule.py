@@ -27,7 +27,6 @@ class _Work:
     """The replications that no batch has yet."""
     replication_cost: int
     population_cost: int
-    population_bytes: float
     running: int = 0
     begun: bool = False
 
@@ -46,7 +45,6 @@ def _work(job: Job, scenario: Scenario, ranges: list[range]) -> _Work:
         deque(ranges),
         replication_cost=parameters["n"] * (covariates + 4) // 4 + scored,
         population_cost=scored * (covariates + 4) // 4,
-        population_bytes=_core.simulation.memory_needed(parameters, job.population)[0],
     )
 
 
@@ -124,10 +122,16 @@ class Schedule:
         if idle:
             return idle
         if self._waiting:
-            held = sum(work.population_bytes for work in self._open.values())
-            if not unfinished or held + self._waiting[0].population_bytes <= POPULATION_BYTES:
+            held = sum(map(self._population_bytes, self._open.values()))
+            if (
+                not unfinished
+                or held + self._population_bytes(self._waiting[0]) <= POPULATION_BYTES
+            ):
                 return self._waiting.popleft()
         return max(unfinished, key=lambda work: work.cost() / work.running, default=None)
+
+    def _population_bytes(self, work: _Work) -> float:
+        return _core.simulation.memory_needed(work.scenario.parameters, self._job.population)[0]
 
     def _take(self, work: _Work, budget: float) -> Task:
         before = work.cost()
