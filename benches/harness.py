@@ -1,12 +1,16 @@
 """What the benchmarks share. Import it first: it holds every library to one thread."""
 
+import contextlib
 import importlib.util
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
+
+import psutil
 
 for _library in ("OMP", "OPENBLAS", "MKL"):
     os.environ[f"{_library}_NUM_THREADS"] = "1"
@@ -35,6 +39,23 @@ def seconds(job, *, budget=1.0, at_least=3):
         job()
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def watch(*arguments):
+    """Run Python with these arguments: its seconds, peak bytes with its children, and output."""
+    with tempfile.TemporaryFile("w+", encoding="utf-8") as output:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=output)
+        while process.poll() is None:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
+            time.sleep(0.02)
+        elapsed = time.perf_counter() - start
+        output.seek(0)
+        text = output.read()
+    if process.returncode:
+        sys.exit(text)
+    return elapsed, peak, text
 
 
 def run_r(script, *arguments):
