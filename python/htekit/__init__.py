@@ -9,7 +9,7 @@ from htekit._core import VERSION
 from htekit.errors import InputError
 
 if TYPE_CHECKING:
-    from htekit import crosscheck, glm, methods, metrics, report, scenarios
+    from htekit import crosscheck, glm, methods, metrics, report, scenarios, simulation
     from htekit.analysis import Analysis, analyze
     from htekit.data import Trial, example_trial, load_trial
     from htekit.evaluation import Evaluation, evaluate
@@ -41,6 +41,7 @@ __all__ = [
     "scenarios",
     "simulate",
     "simulate_trial",
+    "simulation",
     "summarize",
 ]
 
