@@ -9,7 +9,7 @@ from htekit import _core
 from htekit._arguments import require_memory, seed_value, thread_count
 from htekit.data import Trial
 from htekit.errors import InputError
-from htekit.methods import Method, RiskBased, resolve
+from htekit.methods import Method, Penalized, RiskBased, resolve
 from htekit.models._model import Model
 from htekit.models._record import Record
 
@@ -23,26 +23,40 @@ def fit(
     changes the result.
     """
     method = resolve(method)
-    native = native_trial(trial)
-    columns = len(trial.design.columns) * (1 if isinstance(method, RiskBased) else 2) + 2
+    _require_trial(trial)
     require_memory(
         f"Fitting {method.label} to {trial.n:,} patients",
-        8 * columns * (2 * trial.n + 16 * columns),
+        _memory_needed(trial.n, len(trial.design.columns), method),
         remedy="Use fewer covariates.",
     )
     fitted, interaction_p = _core.models.fit(
-        native, method.spec(), seed_value(seed), thread_count(threads)
+        native_trial(trial), method.spec(), seed_value(seed), thread_count(threads)
     )
     return fitted_model(trial, method, fitted, interaction_p)
 
 
-def native_trial(trial: Trial) -> _core.models.Trial:
-    """The core's copy of a trial."""
+def _memory_needed(n: int, p: int, method: Method) -> int:
+    """In bytes, with the core's copy of the trial."""
+    columns = p * (1 if isinstance(method, RiskBased) else 2) + 2
+    if not isinstance(method, Penalized):
+        return 8 * (n * (p + 2 * columns) + 16 * columns**2)
+    # Each fold keeps its weights, its solutions and, within a fixed budget, its Hessian and factor.
+    fits = method.folds + 1
+    hessians = min(2 * fits * (columns + 32) ** 2, 60_000_000)
+    return 8 * (n * (p + 3 * columns + fits + 20) + 250 * fits * columns + hessians)
+
+
+def _require_trial(trial: object) -> None:
     if not isinstance(trial, Trial):
         raise InputError(
             f"The trial is a {type(trial).__name__}. Pass it through htekit.load_trial first, "
             "which says what the outcome, the arms and the covariates are."
         )
+
+
+def native_trial(trial: Trial) -> _core.models.Trial:
+    """The core's copy of a trial."""
+    _require_trial(trial)
     terms = [(term.name, term.start, term.stop) for term in trial.design.terms]
     return _core.models.Trial(trial.x, trial.y, trial.z, terms, trial.score)
 
