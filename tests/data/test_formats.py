@@ -3,6 +3,7 @@
 import csv
 import datetime
 import hashlib
+import re
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +14,13 @@ import xlsxwriter
 
 from htekit import InputError, load_trial
 from htekit.data import read_table
+from htekit.data._formula import Formula
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "data"
 ROLES = {"outcome": "dead", "treatment": "arm", "control": "Placebo"}
-LABELLED = ["trial.sav", "trial.dta", "labelled.rds"]
-FILES = [*LABELLED, "trial.csv", "trial.rds", "trial.rda", "trial.xpt", "trial.sas7bdat"]
+LABELLED = ["trial.sav", "trial.dta", "labelled.rds", "trial.zsav"]
+PLAIN = ["csv", "rds", "rda", "xpt", "sas7bdat", "xls", "xlsb", "ods"]
+FILES = [*LABELLED, *(f"trial.{suffix}" for suffix in PLAIN)]
 
 
 @pytest.fixture(scope="module")
@@ -41,6 +44,16 @@ def test_statistical_files(name, rows):
         np.testing.assert_array_equal(trial.design.encode(FIXTURES / other).x, trial.x)
     with pytest.raises(InputError, match="'visit' holds dates"):
         load_trial(FIXTURES / name, **ROLES, covariates=["visit"])
+
+
+def test_portable_spss_has_its_names_in_capitals():
+    covariates = ["age", "sex", "visit >= '2021-01-01'"]
+    portable, plain = (
+        load_trial(FIXTURES / name, **ROLES, covariates=covariates)
+        for name in ("trial.por", "trial.csv")
+    )
+    assert portable.baseline.equals(plain.baseline)
+    assert (portable.y.tolist(), portable.z.tolist()) == (plain.y.tolist(), plain.z.tolist())
 
 
 @pytest.mark.parametrize("name", LABELLED)
@@ -89,6 +102,25 @@ def test_excel_finds_the_sheet_and_keeps_every_digit(tmp_path):
     assert read.frame["ok"].to_list() == [True, False]
     assert read.frame["seen"].dt.date().to_list() == [day, day]
     assert (read.cells["id"].to_list(), read.rows.to_list()) == (["007", "8"], [5, 7])
+
+
+@pytest.mark.parametrize("error", ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!"])
+def test_an_error_cell_is_a_stray_word_as_in_csv(tmp_path, error):
+    path = tmp_path / "t.xlsx"
+    with xlsxwriter.Workbook(path) as book:
+        book.add_worksheet("Notes").write_formula("AB5", "=1/0", None, "#NULL!")
+        sheet = book.add_worksheet("R&D")
+        for row, line in enumerate([["age", "bmi"], [50, 21.5], [60], [70, 30], [80]], start=2):
+            sheet.write_row(row, 26, line)
+        sheet.write_formula("AB5", "=IF(1<2,1/0)", None, error)
+        sheet.write_formula("AB7", "=NA()", None, "#N/A")
+    with pytest.raises(InputError, match=f"'bmi' is '{re.escape(error)}' in row 5"):
+        read_table(path, columns=["bmi"]).column("bmi").numbers()
+    table = read_table(path, columns=["age"], keep_others=True)
+    assert table.frame["age"].to_list() == [50, 60, 70, 80]
+    assert table.cells["bmi"].to_list() == ["21.5", error, "30", "#N/A"]
+    remedy = Formula.parse(f"CAST(nullif(bmi, '{error}') AS DOUBLE)", table.header)
+    assert remedy.column(table).cells.to_list() == [21.5, None, 30, None]
 
 
 def test_excel_asks_between_two_sheets(tmp_path):

@@ -10,6 +10,7 @@ import polars as pl
 from htekit.data._numbers import Notation, evident_mark
 from htekit.data._table import Table
 from htekit.data.files import _layout
+from htekit.data.files._excel_errors import error_cells
 from htekit.data.files._request import Request
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def read(path: Path, request: Request) -> Table:
     positions = request.positions(header)
 
     numbers = _numbers(book, sheet, grid)
+    grid = _with_errors(grid, book, sheet, error_cells(path, sheet))
     filled = pl.all().str.strip_chars().fill_null("") != ""
     counts = grid.select(pl.sum_horizontal(filled)).to_series()
     rows = pl.int_range(1, grid.height + 1, eager=True)
@@ -62,6 +64,21 @@ def read(path: Path, request: Request) -> Table:
 
 def _load(book: ExcelReader, sheet: str, dtype: DType) -> pl.DataFrame:
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _with_errors(
+    grid: pl.DataFrame, book: ExcelReader, sheet: str, errors: dict[int, dict[int, str]]
+) -> pl.DataFrame:
+    """The grid with the text of its error cells, as the sheet would have them if saved as CSV."""
+    if not errors:
+        return grid
+    # The grid starts at the first column that is in use.
+    columns = book.load_sheet(sheet, header_row=None, dtypes="string").selected_columns
+    return grid.with_columns(
+        grid[:, column.index].scatter(list(found), list(found.values()))
+        for column in columns
+        if (found := errors.get(column.absolute_index))
+    )
 
 
 def _numbers(book: ExcelReader, sheet: str, grid: pl.DataFrame) -> pl.DataFrame:
