@@ -1,4 +1,5 @@
 import contextlib
+import datetime
 
 import polars as pl
 import pytest
@@ -50,6 +51,29 @@ def value(text):
         ('to - "from"', [1.5, 0, None]),
         ("\"from\" >= DATE '2020-03-01'", [False, True, None]),
         ("date_part('year', to)", [2020, 2020, 2021]),
+        ('to - "from" <= 30', [True, True, None]),
+        ('to - "from" BETWEEN 1 AND 2', [True, False, None]),
+        ('least(to - "from", 1)', [1, 0, None]),
+        ('CAST(to - "from" AS DOUBLE)', [1.5, 0, None]),
+        ('coalesce(to - "from", 9)', [1.5, 0, 9]),
+        ("floor((to - '2000-03-01') / 365.25)", [19, 20, 20]),
+        ("CAST(to AS DATE) - '2020-01-31'", [1, 30, 336]),
+        ('coalesce(to - "from" <= 1, false)', [False, True, False]),
+        ("(sex = 'male') + (a > 75)", [2, 1, None]),
+        ("CASE WHEN a > 50 THEN '2+' ELSE 1 END", ["2+", "1", None]),
+        ("concat(sex, 1)", ["male1", "male1", "female1"]),
+        ('to > "from" + 1', [True, False, None]),
+        ("(a > 50) + (a > 99) - 1", [1, -1, None]),
+        ("(a > 500) - (a > 50)", [-1, 0, None]),
+        ("power(10, 20) * a", [1e22, 2e20, None]),
+        ("power(2, -1) * a", [50, 1, None]),
+        ("1.0 / 3.0 * a", [1 / 3 * 100, 1 / 3 * 2, None]),
+        ("a / 1000 IN (0.1, -1)", [True, False, None]),
+        ("round(a / 3, 1)", [33.3, 0.7, None]),
+        ("NOT (a - 2)", [False, True, None]),
+        ("if(a > b, 'x', 'y')", [None, "y", None]),
+        ("CASE sex WHEN 'male' THEN 0.5 ELSE 1 END", [0.5, 0.5, 1]),
+        ("left(sex, length(sex) - 2)", ["ma", "ma", "fema"]),
     ],
 )
 def test_values(text, expected):
@@ -79,7 +103,15 @@ def test_values(text, expected):
         ('sex = "male"', "single quotes"),
         ("sex = 'mael'", "never 'mael'"),
         ("sex = ''", "IS NULL"),
-        ("sex + 1", "Cannot use"),
+        ("sex + 1", "arithmetic on text"),
+        ("sex + sex", "arithmetic on text"),
+        ("a + '5'", "arithmetic on text"),
+        ("1 < a < 5", "do not chain"),
+        ("a = NULL", "IS NULL"),
+        ("to > 2020", "date for a number"),
+        ("to > 2020-06-01", "date for a number"),
+        ("coalesce(to, 0)", "date for a number"),
+        ("CAST(to AS DOUBLE)", "date for a number"),
         ("a > '50'", "alphabet"),
         ("day > '01/02/2020'", "alphabet"),
         ('"sbp (mmHg)" > 1', "'unknown' in row 3"),
@@ -91,6 +123,22 @@ def test_values(text, expected):
 def test_refusals(text, message):
     with pytest.raises(InputError, match=message):
         value(text)
+
+
+def test_whole_days_and_quotients_are_exact():
+    days = pl.int_range(1, 5000, eager=True)
+    start = datetime.datetime(2020, 1, 1, 9, 17)
+    ends = [start + datetime.timedelta(days=count) for count in days]
+    frame = pl.DataFrame({"days": days, "onset": start, "death": ends})
+    for where in ("death - onset = days", "onset + days = death", "days * 49 / 49 = days"):
+        assert filter_rows(frame, where).height == frame.height
+    assert filter_rows(frame, "days % 49 = 0 AND mod(days, 49) = 0").height == 4999 // 49
+    assert filter_rows(frame.slice(48, 1), "days / 49 = 1").height == 1
+
+
+def test_times_of_day_are_apart_by_days():
+    frame = pl.DataFrame({"a": [datetime.time(6)], "b": [datetime.time(18)]})
+    assert filter_rows(frame, "b - a = 0.5").height == 1
 
 
 def test_the_longest_chain_is_computed():

@@ -169,8 +169,8 @@ class Column:
         if self.cells.dtype in (pl.Date, pl.Datetime):
             times = self.cells.cast(pl.Datetime) if self.cells.dtype == pl.Date else self.cells
             return times.dt.replace_time_zone(None).dt.cast_time_unit("us")
-        if self.cells.dtype.is_temporal():
-            return self.cells
+        if self.cells.dtype == pl.Time:
+            return (self.cells.cast(pl.Int64) // 1000).cast(pl.Datetime("us"))
         text = self._text.str.replace("T", " ", literal=True)
         times = pl.select(
             pl.coalesce(

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import difflib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
-from htekit.data._spelling import ISO_DATE, Header, fold, quoted
-from htekit.data._tokens import KEYWORDS, MAX_LENGTH, Token, bracket_pairs, refusal, tokenize
+from htekit.data._column import Kind
+from htekit.data._spelling import Header, fold, quoted
+from htekit.data._tokens import KEYWORDS, Token, bracket_pairs, refusal, tokenize
+from htekit.data._translation import translate
 from htekit.errors import InputError, unknown_name
 
 _EQUALITIES = frozenset({"=", "==", "<>", "!=", "in", "when"})
@@ -33,11 +36,21 @@ class Reference:
 
 @dataclass(frozen=True)
 class Expression:
-    """`polars` takes reference i as the column `c{i}`, and all text in lower case."""
+    """Text that has been checked, and the columns and quoted values in it."""
 
-    polars: pl.Expr
+    text: str
+    tokens: tuple[Token, ...]
     references: tuple[Reference, ...]
     literals: tuple[str, ...]
+
+    def polars(self, kinds: Sequence[Kind | None]) -> pl.Expr:
+        """It takes reference i as the column `c{i}` of `kinds[i]`, and all text in lower case."""
+        try:
+            return pl.sql_expr(translate(self.text, self.tokens, kinds))
+        except pl.exceptions.PolarsError as error:
+            if "unable to parse" in str(error):
+                raise refusal(self.text, "It is incomplete, or not Polars SQL.") from None
+            raise polars_refusal(self.text, error, self.references) from None
 
 
 def compile_expression(text: str, header: Header | None = None) -> Expression:
@@ -89,20 +102,9 @@ def _compile(text: str, header: Header | None) -> Expression:
             hint = " Text goes in single quotes." if '"' in text else ""
             raise InputError(f"In {quoted(text)}: {error}{hint}")
 
-    pieces = [_sql(token) for token in tokens]
-    for number, place in enumerate(places):
-        pieces[place] = f'"c{number}"'
-    _keep_nulls(text, tokens, pieces, closers)
-    try:
-        compiled = pl.sql_expr(" ".join(pieces))
-    except pl.exceptions.PolarsError as error:
-        if "unable to parse" in str(error):
-            raise refusal(text, "It is incomplete, or not Polars SQL.") from None
-        raise polars_refusal(text, error, references) from None
-    if compiled.meta.ne(compiled.meta.undo_aliases()):
-        raise refusal(text, "An operator is missing. A name with spaces goes in double quotes.")
     literals = tuple(token.text for token in tokens if token.kind == "string")
-    return Expression(compiled, references, literals)
+    translate(text, tokens, [None] * len(references))  # Refuses bad syntax before any row is read.
+    return Expression(text, tuple(tokens), references, literals)
 
 
 def _reference(tokens: list[Token], place: int, closers: dict[int, int]) -> Reference:
@@ -124,7 +126,7 @@ def _reference(tokens: list[Token], place: int, closers: dict[int, int]) -> Refe
         met = before[::-1]
     else:
         met = []
-        for token in tokens[place + 1 :]:
+        for token in tokens[place + 1 : _end_of_test(tokens, place, closers)]:
             if token.kind == "column" or (
                 token.kind == "syntax" and token.text in ("and", "or", "then", "else", "end", "is")
             ):
@@ -142,26 +144,13 @@ def _reference(tokens: list[Token], place: int, closers: dict[int, int]) -> Refe
     return Reference(tokens[place].text, as_text, compared, ordered, guarded)
 
 
-def _sql(token: Token) -> str:
-    if token.kind == "string" and re.match(ISO_DATE, token.text):
-        return f"cast('{token.text.replace('T', ' ')}' as timestamp)"
-    if token.kind == "string":
-        return "'" + token.text.lower().replace("'", "''") + "'"
-    return "lower" if token == ("function", "upper") else token.text
-
-
-def _keep_nulls(text: str, tokens: list[Token], pieces: list[str], closers: dict[int, int]) -> None:
-    """Make `least` and `greatest` missing where an argument is; Polars would skip it."""
+def _end_of_test(tokens: list[Token], place: int, closers: dict[int, int]) -> int:
+    """In if(a > b, 'x', 'y'), b does not meet the text after the first comma."""
     for start, stop in closers.items():
-        if start and tokens[start - 1] in (("function", "least"), ("function", "greatest")):
-            tests, place = [], start + 1
-            while place < stop:
-                end = closers.get(place, place) + 1
-                comma = tokens[place] == ("syntax", ",")
-                tests += [") is null or ("] if comma else pieces[place:end]
-                place = end
-            call = pieces[start - 1]
-            pieces[start - 1] = f"(case when ({' '.join(tests)}) is null then null else {call}"
-            pieces[stop] = ") end)"
-            if len(pieces[start - 1]) > MAX_LENGTH:
-                raise refusal(text, "It nests least and greatest too deeply; make it a column.")
+        if 0 < start < place < stop and tokens[start - 1] == ("function", "if"):
+            end = start + 1
+            while end < stop and tokens[end] != ("syntax", ","):
+                end = closers.get(end, end) + 1
+            if place < end:
+                return end
+    return len(tokens)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
 from htekit.data._column import Column, Levels, first
@@ -17,6 +18,7 @@ from htekit.data._reading import Reading
 from htekit.data._spelling import ANSWERS, Header, key, listing, quoted
 from htekit.data._table import Table
 from htekit.data._tokens import refusal
+from htekit.data._translation import ONES
 from htekit.errors import InputError
 
 _FEW_LEVELS = 20
@@ -64,18 +66,17 @@ class Formula:
             for reference, reading in dict(zip(references, readings, strict=True)).items()
         }
         inputs = pl.DataFrame({f"c{i}": read[each] for i, each in enumerate(references)})
-        result = self.expression.polars
+        result = self.expression.polars([reading.kind for reading in readings])
         guarded = {reference.name for reference in references if reference.guarded}
         needed = [f"c{i}" for i, each in enumerate(references) if each.name not in guarded]
         if spread and needed:
             result = pl.when(pl.all_horizontal(pl.col(needed).is_not_null())).then(result)
         try:
-            lowered = inputs.with_columns(pl.col(pl.String).str.to_lowercase())
+            ones = pl.Series(ONES, np.ones(inputs.height))
+            lowered = inputs.with_columns(pl.col(pl.String).str.to_lowercase(), ones)
             values = lowered.with_columns(result.alias("value"))["value"]
         except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
             raise polars_refusal(self.text, error, references) from None
-        if values.dtype == pl.Duration:
-            values = values.dt.total_days(fractional=True)
         if values.dtype.is_float() and not values.is_finite().all():
             position = first(~values.is_finite())
             given = {each.name: quoted(series[position]) for each, series in read.items()}
