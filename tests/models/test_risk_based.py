@@ -8,6 +8,7 @@ from scipy.special import expit, logit
 from scipy.stats import chi2
 
 import htekit
+from htekit import crosscheck
 from htekit.methods import Adaptive, Constant, Linear, Spline, Stratified
 
 # AIC, c-for-benefit and ICI on all of GUSTO-I, from R's rms and loess.
@@ -193,3 +194,50 @@ def test_thirty_patients_give_sound_predictions_in_any_order(seed, method):
     np.testing.assert_allclose(
         predicted["benefit"], predicted["risk_control"] - predicted["risk_treated"], atol=1e-14
     )
+
+
+def sites(events):
+    """Ten patients in each arm of each site, with so many events in the two arms."""
+    rows = [
+        (f"site {site}", arm, int(patient < count))
+        for site, counts in enumerate(events)
+        for arm, count in enumerate(counts)
+        for patient in range(10)
+    ]
+    return pl.DataFrame(rows, schema=["site", "z", "y"], orient="row")
+
+
+@pytest.mark.parametrize("first", [(2, 2), (0, 0)], ids=["ok", "firth"])
+@pytest.mark.parametrize("method", ["stratified", "rcs3", "rcs5"])
+def test_levels_with_equal_counts_are_tied_in_any_order(method, first):
+    frame = sites([first, first[::-1], (6, 1), (2, 5), (4, 3), (9, 3), (5, 7)])
+    expected = htekit.fit(load(frame, ["site"]), method).predict(frame)
+    assert expected["baseline_risk"].n_unique() == 3
+    for seed in range(5):
+        model = htekit.fit(
+            load(frame.sample(fraction=1, shuffle=True, seed=seed), ["site"]), method
+        )
+        np.testing.assert_allclose(model.predict(frame), expected, atol=1e-8)
+    assert crosscheck.refit(model)
+
+
+def test_opposite_effects_cancel_in_any_order():
+    frame = sites([(3, 2), (7, 4), (1, 1), (2, 3)]).with_columns(
+        a=pl.col("site").is_in(["site 1", "site 3"]), b=pl.col("site").is_in(["site 2", "site 3"])
+    )
+    for seed in range(10):
+        model = htekit.fit(load(frame.sample(fraction=1, shuffle=True, seed=seed)), "stratified")
+        # The sites with neither and with both share the middle risk, so the cuts fall on them.
+        benefit = model.predict(frame)["benefit"].gather_every(20)
+        np.testing.assert_allclose(benefit, [0, 0.3, 0, 0], atol=1e-12)
+        assert model.predict()["baseline_risk"].n_unique() == 3
+    assert crosscheck.refit(model)
+
+
+def test_adaptive_names_the_first_of_candidates_that_are_the_same_model():
+    # With two values of risk a spline is a line, and only rounding parts their AICs.
+    frame = sites([(1, 8), (9, 4)] * 10).with_columns(b=pl.col("site").str.tail(1).cast(int) % 2)
+    for seed in range(40):
+        model = htekit.fit(load(frame.sample(300, shuffle=True, seed=seed), ["b"]), "adaptive")
+        assert model.selected == "linear"
+    assert crosscheck.refit(model)

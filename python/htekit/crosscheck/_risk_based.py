@@ -26,6 +26,8 @@ _KNOT_QUANTILES = {
     6: (0.05, 0.23, 0.41, 0.59, 0.77, 0.95),
     7: (0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975),
 }
+# Logits, and AICs, that are equal but for rounding.
+_SAME_LOGIT, _SAME_AIC = 1e-8, 1e-6
 
 
 @dataclass(frozen=True)
@@ -43,11 +45,10 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
     sample.require_fittable()
     name = method.risk_model or ("adjusted" if sample.score is None else "published")
     risk = _risk_model(sample, name)
+    coef = None if risk is None else _with_ties(risk.coef, sample.x)
 
     def baseline(x: Floats, score: Floats | None) -> Floats:
-        if risk is None:
-            return np.asarray(score)
-        return combine(with_ones(x), risk.coef[: x.shape[1] + 1])
+        return np.asarray(score) if coef is None else combine(with_ones(x), coef)
 
     u = baseline(sample.x, sample.score)
     calibrated = risk if name == "adjusted" and risk and not risk.firth else None
@@ -60,7 +61,8 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
             curves[shape.name] = _constant(sample, u, calibrated)
         else:
             curves[shape.name] = _by_arm(sample, u, _knots(u, shape))
-    chosen = min(curves, key=lambda name: curves[name].aic())
+    lowest = min(curve.aic() for curve in curves.values())
+    chosen = next(name for name, curve in curves.items() if curve.aic() <= lowest + _SAME_AIC)
     curve = curves[chosen]
 
     def predict(x: Floats, score: Floats | None) -> Predictions:
@@ -94,6 +96,19 @@ def _risk_model(sample: Sample, name: str) -> Regression | None:
                 raise UnfittableError
             return regress(with_ones(x[z == 0]), y[z == 0])
     return None
+
+
+def _with_ties(coef: Floats, x: Floats) -> Floats:
+    """The intercept and slopes, such that risks which only rounding would part are equal."""
+    reach = np.abs(with_ones(x)).max(axis=0)
+    tied = coef[: len(reach)].copy()
+    for j in range(1, len(tied)):
+        twins = np.copysign([0, *tied[1:j]], tied[j])
+        tied[j] = next(
+            iter(twins[np.abs(twins - tied[j]) * max(reach[j], 1) < _SAME_LOGIT]), tied[j]
+        )
+    # Multiples of a power of two add up exactly.
+    return np.where(reach < 100, np.round(tied * 2**44) / 2**44, tied)
 
 
 def _stratified(sample: Sample, u: Floats, count: int) -> _Curve:

@@ -4,9 +4,14 @@ use serde::Deserialize;
 
 use crate::glm::logistic::{Fit, Problem, Status};
 use crate::methods::{Coefficient, Role, Sample};
-use crate::numeric::Linear;
+use crate::numeric::{Linear, Matrix};
 use crate::trial::Trial;
 use crate::{Error, Result};
+
+/// Slopes whose difference moves no patient's logit by this much are equal but for rounding.
+const TIED: f64 = 1e-8;
+/// Multiples of one over this add up exactly, as far as 512.
+const GRID: f64 = (1u64 << 44) as f64;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -78,7 +83,8 @@ impl RiskFit {
                  told from theirs. Use fewer covariates, and none that was set by the arm.",
             ));
         }
-        let linear = Linear::from_coef(&fit.coef[..=x.cols()]);
+        let mut linear = Linear::from_coef(&fit.coef[..=x.cols()]);
+        restore_ties(&mut linear, x);
         Ok(Self {
             model,
             u: linear.predict(x),
@@ -119,5 +125,32 @@ impl RiskFit {
         let treatment = (self.model == RiskModel::Adjusted).then_some(Role::Treatment);
         let roles = (0..linear.slopes.len()).map(Role::Column).chain(treatment);
         Coefficient::of_fit("risk", fit, roles).collect()
+    }
+}
+
+/// Two levels with the same counts have the same risk. Rounding, and so the order of the rows, would
+/// rank one above the other, and a cut or a knot could fall between them. So a slope whose size is 0
+/// or an earlier one's, but for rounding, is given exactly that size.
+fn restore_ties(Linear { intercept, slopes }: &mut Linear, x: &Matrix) {
+    let is_same = |j: usize, gap: f64| {
+        gap.abs() < TIED && x.column(j).iter().all(|value| (gap * value).abs() < TIED)
+    };
+    let mut any = false;
+    for j in 0..slopes.len() {
+        let sizes = [0.0].iter().chain(&slopes[..j]);
+        let mut twins = sizes.map(|size| size.copysign(slopes[j]));
+        if let Some(twin) = twins.find(|twin| is_same(j, slopes[j] - twin)) {
+            (slopes[j], any) = (twin, true);
+        }
+    }
+    if any {
+        // Without their last bits, the slopes of small whole numbers add up exactly in any order.
+        let shorten = |value: f64| (value * GRID).round() / GRID;
+        *intercept = shorten(*intercept);
+        for (j, slope) in slopes.iter_mut().enumerate() {
+            if x.column(j).iter().all(|value| value.abs() < 100.0) {
+                *slope = shorten(*slope);
+            }
+        }
     }
 }

@@ -12,6 +12,8 @@ use crate::numeric::{Linear, gather, spline};
 use crate::{Error, Result};
 
 const ARM_NAMES: [&str; 2] = ["control", "treated"];
+/// AICs this close are equal: where `u` has few values, several candidates are the same model.
+const SAME_AIC: f64 = 1e-6;
 
 #[derive(Debug, Clone)]
 struct Candidate {
@@ -104,7 +106,7 @@ impl<'a> StageTwo<'a> {
         let mut best = None;
         for candidate in candidates {
             let aic = self.candidate(candidate)?.aic().ok_or_else(no_candidate)?;
-            if best.is_none_or(|(lowest, _)| aic < lowest) {
+            if best.is_none_or(|(lowest, _)| aic < lowest - SAME_AIC) {
                 best = Some((aic, candidate));
             }
         }
