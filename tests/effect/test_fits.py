@@ -119,6 +119,13 @@ def test_backward(trial):
     assert_is_the_maximum(htekit.fit(trial, "backward"), trial, backward(trial))
 
 
+def test_backward_from_many_columns():
+    # Enough that each refit starts from steps taken with the last one's covariance.
+    extra = np.random.default_rng(1).normal(size=(1300, 19))
+    trial = load(patients(1300).hstack(pl.DataFrame(extra)))
+    assert_is_the_maximum(htekit.fit(trial, "backward"), trial, backward(trial))
+
+
 @pytest.mark.parametrize("alpha", [0, 1])
 def test_penalized(trial, alpha):
     assert_is_the_paths_choice(trial, alpha)

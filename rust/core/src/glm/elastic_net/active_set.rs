@@ -44,7 +44,8 @@ impl ActiveSet {
         &mut self.hessian
     }
 
-    /// Sets `minimum` to that of the quadratic which touches at `anchor`. Returns whether it came within `tolerance` of that.
+    /// Sets `minimum` to that of the quadratic which touches at `anchor`. Returns whether it came
+    /// within `tolerance` of that.
     pub fn minimize(
         &mut self,
         penalty: &Penalty,
@@ -65,7 +66,7 @@ impl ActiveSet {
             } else {
                 0.0
             };
-            if lag <= (self.active.len() as f64 / 1000.0/*LAGM*/).min(0.3) {
+            if lag <= (self.active.len() as f64 / 1000.0).min(0.3) {
                 return lag;
             }
         }

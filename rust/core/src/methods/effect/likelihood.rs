@@ -4,8 +4,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::EffectFit;
+use super::wald::Wald;
 use crate::glm::logistic::{self, Fit, Problem};
-use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
+use crate::numeric::cholesky::dot;
 use crate::numeric::{Matrix, Workers};
 use crate::trial::Trial;
 use crate::{Error, Result};
@@ -23,9 +24,11 @@ pub struct Likelihood<'a> {
     full: Option<Rc<Candidate>>,
 }
 
+/// Each effect in a model, with its places in the fit.
+type Places = Vec<(usize, Range<usize>)>;
+
 struct Candidate {
-    /// Each effect in the model, with its places in the fit.
-    effects: Vec<(usize, Range<usize>)>,
+    effects: Places,
     fit: Fit,
 }
 
@@ -85,11 +88,12 @@ impl<'a> Likelihood<'a> {
             let weakest = (current.effects.iter())
                 .filter(|(effect, _)| effects().all(|other| other != effect + terms))
                 .map(|(effect, places)| (*effect, Wald::new(&current.fit, places.clone())))
-                .min_by(|a, b| a.1.gain().total_cmp(&b.1.gain()));
-            let Some((weakest, wald)) = weakest.filter(|(_, wald)| wald.gain() < 0.0) else {
+                .map(|(effect, wald)| (wald.gain(), effect, wald))
+                .min_by(|a, b| a.0.total_cmp(&b.0));
+            let Some((_, weakest, wald)) = weakest.filter(|(gain, ..)| *gain < 0.0) else {
                 return Ok(self.report(&current));
             };
-            let start = wald.without(&current.fit);
+            let start = wald.without(&self.problem(&self.columns(effects()).0));
             let rest = effects().filter(|&effect| effect != weakest);
             current = Rc::new(self.fit(rest, Some(&start), workers)?);
         }
@@ -112,12 +116,8 @@ impl<'a> Likelihood<'a> {
         )
     }
 
-    fn fit(
-        &self,
-        effects: impl Iterator<Item = usize>,
-        start: Option<&[f64]>,
-        workers: &Workers,
-    ) -> Result<Candidate> {
+    /// The treatment and the effects' columns, and the effects' places in a fit to those.
+    fn columns(&self, effects: impl Iterator<Item = usize>) -> (Vec<&[f64]>, Places) {
         let mut columns = vec![&self.trial.z[..]];
         let effects = effects
             .map(|effect| {
@@ -132,12 +132,30 @@ impl<'a> Likelihood<'a> {
                 (effect, first..1 + columns.len())
             })
             .collect();
-        let problem = Problem {
+        (columns, effects)
+    }
+
+    fn problem<'b>(&'b self, columns: &'b [&'b [f64]]) -> Problem<'b> {
+        Problem {
             weights: self.weights,
-            start,
-            ..Problem::new(&columns, &self.trial.y)
-        };
-        let fit = logistic::fit(&problem, workers)?;
+            ..Problem::new(columns, &self.trial.y)
+        }
+    }
+
+    fn fit(
+        &self,
+        effects: impl Iterator<Item = usize>,
+        start: Option<&[f64]>,
+        workers: &Workers,
+    ) -> Result<Candidate> {
+        let (columns, effects) = self.columns(effects);
+        let fit = logistic::fit(
+            &Problem {
+                start,
+                ..self.problem(&columns)
+            },
+            workers,
+        )?;
         Ok(Candidate { effects, fit })
     }
 
@@ -180,54 +198,5 @@ impl<'a> Likelihood<'a> {
             aic: Some(fit.aic()),
             penalty: None,
         }
-    }
-}
-
-/// The Wald test that some neighbouring coefficients are all 0.
-struct Wald {
-    places: Range<usize>,
-    /// The coefficients, divided by their covariance.
-    scaled: Vec<f64>,
-    chi_square: f64,
-    degrees: usize,
-}
-
-impl Wald {
-    fn new(fit: &Fit, places: Range<usize>) -> Self {
-        let block = places
-            .clone()
-            .flat_map(|j| &fit.covariance.column(j)[places.clone()]);
-        let covariance =
-            Matrix::from_column_major(places.len(), places.len(), block.copied().collect());
-        let coef = &fit.coef[places.clone()];
-        let scaled = Cholesky::new(&covariance, 1e-15).solve(coef);
-        Self {
-            chi_square: dot(coef, &scaled),
-            degrees: places
-                .clone()
-                .filter(|place| !fit.dropped.contains(place))
-                .count(),
-            scaled,
-            places,
-        }
-    }
-
-    /// About how much the coefficients lower the AIC. Wholly aliased ones go first: a copy of a
-    /// dropped term would only take its place.
-    fn gain(&self) -> f64 {
-        match self.degrees {
-            0 => f64::NEG_INFINITY,
-            degrees => self.chi_square - 2.0 * degrees as f64,
-        }
-    }
-
-    /// The other coefficients once these are 0, to first order.
-    fn without(&self, fit: &Fit) -> Vec<f64> {
-        let mut coef = fit.coef.clone();
-        for (place, scaled) in self.places.clone().zip(&self.scaled) {
-            add_scaled(&mut coef, -scaled, fit.covariance.column(place));
-        }
-        coef.drain(self.places.clone());
-        coef
     }
 }

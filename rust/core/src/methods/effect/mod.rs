@@ -2,6 +2,7 @@
 
 mod likelihood;
 mod penalized;
+mod wald;
 
 use serde::Deserialize;
 
