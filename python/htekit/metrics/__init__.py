@@ -6,6 +6,7 @@ None. `threads` defaults to every core, and changes no result.
 """
 
 from htekit.metrics._paired import c_for_benefit, e50, e90, ici_for_benefit, match
+from htekit.metrics._scored import score_metrics
 from htekit.metrics._sliced import benefit_by_quarter, eqd, overfit, slices
 from htekit.metrics._values import loess, rmse
 
@@ -20,5 +21,6 @@ __all__ = [
     "match",
     "overfit",
     "rmse",
+    "score_metrics",
     "slices",
 ]

@@ -147,9 +147,12 @@ impl Scored {
         let value = self
             .each(|b, g| squared(b, g) - spread(g) * size / (size - 1.0))
             .value;
+        // The square of the mean score's error matters where the predictions barely vary.
+        let second_order = 2.0 * self.each(|_, g| g).se.powi(4);
+        let first_order = self.each(|b, g| squared(b, g) - spread(g)).se.powi(2);
         Estimate {
             value,
-            ..self.each(|b, g| squared(b, g) - spread(g))
+            se: (first_order + second_order).sqrt(),
         }
     }
 
@@ -165,11 +168,7 @@ impl Scored {
 }
 
 fn descending(values: &[f64]) -> Vec<usize> {
-    argsort(values)
-        .into_iter()
-        .rev()
-        .map(|row| row as usize)
-        .collect()
+    argsort(values).into_iter().rev().collect()
 }
 
 /// The runs of equal values.

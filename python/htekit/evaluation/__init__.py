@@ -1,0 +1,6 @@
+"""Judging any model's predictions of benefit against a trial."""
+
+from htekit.evaluation._evaluate import evaluate
+from htekit.evaluation._result import Evaluation
+
+__all__ = ["Evaluation", "evaluate"]

@@ -1,0 +1,149 @@
+"""From predictions and a trial to the tables of an evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from statistics import NormalDist
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from htekit._arguments import real_number, seed_value, thread_count, whole_number
+from htekit._arrays import Floats, Values, binary, require_same_length, vector
+from htekit.data import Trial, load_trial
+from htekit.errors import InputError
+from htekit.evaluation._result import Evaluation
+from htekit.metrics._predictions import predictions
+
+_THRESHOLDS = 41
+
+
+def evaluate(
+    benefit: Values,
+    *,
+    outcome: Values | None = None,
+    treatment: Values | None = None,
+    trial: Trial | None = None,
+    risk_control: Values | None = None,
+    risk_treated: Values | None = None,
+    threshold: float | None = None,
+    level: float = 0.95,
+    resamples: int = 1000,
+    seed: int = 0,
+    threads: int | None = None,
+) -> Evaluation:
+    """Judge predictions of benefit that were made without these patients' outcomes.
+
+    Args:
+        benefit: Each patient's risk under control minus that under treatment, from -1 to 1.
+        outcome: 1 for the event that treatment should prevent, else 0.
+        treatment: 1 in the treated arm, else 0.
+        trial: A loaded trial, in place of `outcome` and `treatment`. The predictions may then be
+            names that were given to `load_trial` as `values`.
+        risk_control: The predicted risk under control. With `risk_treated`, it narrows the
+            intervals of the metrics on scores and adds `model_based_c` and `c_statistic`.
+        risk_treated: The predicted risk under treatment.
+        threshold: The least benefit worth treating for, such as 0.01.
+        level: The level of every interval.
+        resamples: Bootstrap resamples, for the intervals of c-for-benefit, eqd and overfit.
+        seed: Draws the resamples, and the outcomes of perfectly calibrated trials.
+        threads: At most this many; by default one for each core. It changes no result.
+    """
+    level = real_number("level", level, low=0.5, high=0.9999)
+    resamples = whole_number("resamples", resamples, low=100, high=100_000)
+    seed, threads = seed_value(seed), thread_count(threads)
+    if threshold is not None:
+        threshold = real_number("threshold", threshold, low=-1, high=1, ends=False)
+    trial = _trial(trial, outcome, treatment)
+    predicted = vector("benefit", _column(trial, benefit))
+    risks = _column(trial, risk_control), _column(trial, risk_treated)
+    settings = {
+        "critical": NormalDist().inv_cdf((1 + level) / 2),
+        "thresholds": _thresholds(predicted, threshold),
+        "resamples": resamples,
+        "seed": seed,
+    }
+    found = predictions(predicted, trial.y, trial.z, *risks).evaluate(settings, threads)
+    return Evaluation(
+        intake=trial.intake,
+        benefit_name=benefit if isinstance(benefit, str) else None,
+        has_risks=risk_control is not None,
+        threshold=threshold,
+        level=level,
+        resamples=resamples,
+        seed=seed,
+        **_tables(found),
+    )
+
+
+def _trial(trial: Trial | None, outcome: Values | None, treatment: Values | None) -> Trial:
+    if isinstance(trial, Trial) and outcome is None and treatment is None:
+        return trial
+    if trial is not None or any(v is None or isinstance(v, str) for v in (outcome, treatment)):
+        raise InputError(
+            "Give outcome and treatment as columns of 0 and 1, or else trial=load_trial(...) alone."
+        )
+    columns = {"outcome": binary("outcome", outcome), "treatment": binary("treatment", treatment)}
+    require_same_length(**columns)
+    for name, column in columns.items():
+        if column.min() == column.max():
+            raise InputError(f"{name} is {column[0]:g} for every patient; both 0 and 1 are needed.")
+    frame = pl.DataFrame(columns).cast(pl.Int8)
+    loaded = load_trial(frame, outcome="outcome", treatment="treatment")
+    return replace(loaded, intake=replace(loaded.intake, source_name="the arrays given"))
+
+
+def _column(trial: Trial, values: Values | None) -> Values | None:
+    if not isinstance(values, str):
+        return values
+    if values not in trial.values:
+        raise InputError(
+            f"{values!r} was not loaded. Give the numbers themselves, or "
+            f"trial=load_trial(..., values=[{values!r}])."
+        )
+    return trial.values[values]
+
+
+def _thresholds(benefit: Floats, chosen: float | None) -> list[float]:
+    """Round steps from 0 to beyond nearly all predictions, and the user's own."""
+    top = max(float(np.quantile(np.abs(benefit), 0.99)), chosen or 0, 0.004)
+    least = top / (_THRESHOLDS - 1)
+    power = 10.0 ** np.floor(np.log10(least))
+    step = next(k * power for k in (1, 2, 2.5, 5, 10) if k * power >= least)
+    grid = np.round(step * np.arange(np.ceil(top / step) + 1), 10).tolist()
+    return sorted({*grid, chosen or 0.0})
+
+
+def _named(name: str, value: dict[str, float | None]) -> dict[str, float | None]:
+    return {name if key == "estimate" else f"{name}_{key}": each for key, each in value.items()}
+
+
+def _tables(found: dict[str, Any]) -> dict[str, Any]:
+    expected = dict(
+        zip(("ici_for_benefit", "e50", "e90"), found["if_calibrated"] or (), strict=False)
+    )
+    rows = {
+        "metrics": [
+            {"metric": name, **value, "if_calibrated": expected.get(name)}
+            for name, value in found["metrics"]
+        ],
+        "quarters": [
+            {"quarter": k, "predicted": each["predicted"], **_named("observed", each["observed"])}
+            for k, each in enumerate(found["quarters"], 1)
+        ],
+        "toc": [{"share": share, **value} for share, value in found["toc"]],
+        "net_benefit": [
+            {"threshold": each["threshold"], "share_treated": each["share_treated"]}
+            | _named("model", each["model"])
+            | _named("treat_all", each["treat_all"])
+            | _named("gain", each["gain"])
+            for each in found["decisions"]
+        ],
+    }
+    labels = {"metric": pl.String, "quarter": pl.Int64}
+    curve = dict.fromkeys(("predicted", "observed"), pl.Float64)
+    return {
+        name: pl.DataFrame(each, schema={key: labels.get(key, pl.Float64) for key in each[0]})
+        for name, each in rows.items()
+    } | {"calibration": pl.DataFrame(list(found["calibration"]), schema=curve, orient="row")}

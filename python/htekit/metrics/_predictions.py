@@ -1,0 +1,74 @@
+"""A model's predictions, checked for the slips of scale and sign that would go unseen."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from htekit import _core
+from htekit._arguments import require_memory
+from htekit._arrays import Floats, Values, binary, require_same_length
+from htekit.errors import InputError
+from htekit.metrics._checks import numbers
+
+_BYTES_A_ROW = 250
+# Benefit from one model and risks from another may differ, but not by this factor.
+_SCALE_GAP = 30
+# Standard errors by which risks must point the wrong way to be refused.
+_BEYOND_CHANCE = 4
+
+
+def predictions(
+    benefit: Values,
+    outcome: Values,
+    treatment: Values,
+    risk_control: Values | None,
+    risk_treated: Values | None,
+) -> _core.evaluation.Predictions:
+    """The predictions and the trial, as the core takes them."""
+    predicted = _proportions("benefit", benefit, low=-1)
+    y, z = binary("outcome", outcome), binary("treatment", treatment)
+    require_same_length(benefit=predicted, outcome=y, treatment=z)
+    require_memory("Scoring benefit", _BYTES_A_ROW * len(y), remedy="Give fewer rows.")
+    if risk_control is None and risk_treated is None:
+        return _core.evaluation.Predictions(predicted, y, z, None)
+    if risk_control is None or risk_treated is None:
+        raise InputError("Only one arm's risk is given. Give risk_control and risk_treated both.")
+    control = _proportions("risk_control", risk_control, low=0)
+    treated = _proportions("risk_treated", risk_treated, low=0)
+    require_same_length(benefit=predicted, risk_control=control, risk_treated=treated)
+    checked = _core.evaluation.Predictions(predicted, y, z, (control, treated))
+    c, se = checked.c_statistic() or (0.5, 0.0)
+    if min(y.sum(), (1 - y).sum()) >= _core.evaluation.FEWEST_EVENTS and (
+        c + _BEYOND_CHANCE * se < 0.5
+    ):
+        raise InputError(
+            f"The risks are lower in patients who had the event (c-statistic {c:.2f}). Give risks "
+            "of the event to prevent: for the chance p of a good outcome, that is 1 - p."
+        )
+    _require_agreement(predicted, control - treated)
+    return checked
+
+
+def _proportions(name: str, values: Values, *, low: int) -> Floats:
+    array = numbers(name, values)
+    if array.min() < low or array.max() > 1:
+        raise InputError(
+            f"{name} runs from {array.min():g} to {array.max():g}, and must lie from {low} to 1. "
+            "If it is in percent, divide it by 100; a ratio or log odds will not do."
+        )
+    return array
+
+
+def _require_agreement(benefit: Floats, difference: Floats) -> None:
+    size, other = float(np.linalg.norm(benefit)), float(np.linalg.norm(difference))
+    agreement = float(benefit @ difference)
+    if agreement < -0.9 * size * other:
+        raise InputError(
+            "benefit has the opposite sign to risk_control - risk_treated. Benefit is the risk "
+            "under control minus that under treatment: negate it, or swap the two risks."
+        )
+    if agreement > 0.9 * size * other and size > _SCALE_GAP * other:
+        raise InputError(
+            f"benefit is {size / other:.0f} times risk_control - risk_treated. If it is in "
+            "percent, divide it by 100."
+        )

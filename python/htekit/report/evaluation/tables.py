@@ -1,0 +1,94 @@
+"""An evaluation's tables as ready text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from htekit.report.analysis.numbers import fixed, limits, percent, points, with_limits
+
+if TYPE_CHECKING:
+    from htekit.evaluation import Evaluation
+
+
+def _squared_points(value: float | None) -> str:
+    return fixed(None if value is None else 1e4 * value, 1)
+
+
+_POINTS = partial(points, decimals=2)
+_THREE = partial(fixed, decimals=3)
+# Each metric's name, how to read it, and its style.
+_METRICS: dict[str, tuple[str, str, Callable[[float | None], str]]] = {
+    "c_for_benefit": ("C-for-benefit", "0.5 is chance; higher is better", _THREE),
+    "model_based_c": ("Model-based c-for-benefit", "To expect if the risks are right", _THREE),
+    "eqd": ("Extreme quartile difference, pp", "Benefit in top minus bottom quarter", _POINTS),
+    "autoc": ("AUTOC, pp", "0 is chance; stresses the top ranks", _POINTS),
+    "qini": ("Qini, pp", "0 is chance; weighs ranks evenly", _POINTS),
+    "calibration_mean": ("Observed minus predicted, pp", "Ideally 0", _POINTS),
+    "calibration_slope": ("Calibration slope", "Ideally 1", fixed),
+    "overfit": ("Overfit, pp", "Above 0 exaggerates the spread", _POINTS),
+    "ici_for_benefit": ("ICI-for-benefit, pp", "", _POINTS),
+    "e50": ("E50, pp", "", _POINTS),
+    "e90": ("E90, pp", "", _POINTS),
+    "loss": ("Loss, pp\N{SUPERSCRIPT TWO}", "Below 0 beats one benefit for all", _squared_points),
+    "c_statistic": ("C-statistic of the risks", "For the outcome, not for benefit", _THREE),
+}
+_DECISION_STRIDE = 4
+
+
+def metrics(result: Evaluation) -> pl.DataFrame:
+    found = {row["metric"]: row for row in result.metrics.to_dicts()}
+    rows = []
+    for name, (label, reading, style) in _METRICS.items():
+        if row := found.get(name):
+            if row["if_calibrated"] is not None:
+                reading = f"{style(row['if_calibrated'])} if perfectly calibrated"
+            rows.append((label, reading, style(row["estimate"]), limits(row, "estimate", style)))
+    return _text(rows, "Metric", "Reading", "Estimate", _interval(result))
+
+
+def quarters(result: Evaluation) -> pl.DataFrame:
+    names = ("1 (lowest)", "2", "3", "4 (highest)")
+    rows = [
+        (name, points(row["predicted"]), points(row["observed"]), limits(row, "observed", points))
+        for name, row in zip(names, result.quarters.to_dicts(), strict=True)
+    ]
+    return _text(rows, "Quarter", "Predicted, pp", "Observed, pp", _interval(result))
+
+
+def decisions(result: Evaluation) -> pl.DataFrame:
+    """Evenly spaced thresholds, and the user's own."""
+    every = result.net_benefit.to_dicts()
+    rows = [
+        (
+            f"{100 * row['threshold']:g}",
+            percent(row["share_treated"]),
+            *(with_limits(row, name, points) for name in ("model", "treat_all", "gain")),
+        )
+        for k, row in enumerate(every)
+        if k % _DECISION_STRIDE == 0 or row["threshold"] == result.threshold
+    ]
+    return _text(rows, "Threshold, pp", "Treated", "By prediction", "Everyone", "Difference")
+
+
+def plain_lines(result: Evaluation) -> list[str]:
+    """The metrics for a terminal, by the names and on the scale of their frame."""
+    lines = [f"{'metric':<18}{'estimate':>9}   {_interval(result)}"]
+    for name, estimate, lower, upper, expected in result.metrics.iter_rows():
+        beside = "" if lower is None else f"{lower:z.4f} to {upper:z.4f}"
+        if expected is not None:
+            beside = f"none; {expected:.4f} if perfectly calibrated"
+        shown = "undefined" if estimate is None else f"{estimate:z.4f}"
+        lines.append(f"{name:<18}{shown:>9}   {beside}".rstrip())
+    return lines
+
+
+def _interval(result: Evaluation) -> str:
+    return f"{100 * result.level:g}% interval"
+
+
+def _text(rows: Sequence[tuple[str, ...]], *names: str) -> pl.DataFrame:
+    return pl.DataFrame(rows, schema=names, orient="row")
