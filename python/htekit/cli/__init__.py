@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -43,4 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         print(f"htekit: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
+        if arguments is None:
+            # Work is saved by now, and a normal exit would wait for threads still in the core.
+            sys.stdout.flush()
+            os._exit(130)
         sys.exit(130)
