@@ -46,7 +46,6 @@ def cautions(result: Evaluation) -> Iterator[str]:
 
 def findings(result: Evaluation) -> Iterator[str]:
     autoc, slope, mean = map(result.metric, ("autoc", "calibration_slope", "calibration_mean"))
-    yield f"Intervals, in brackets, are at {100 * result.level:g}%."
     if autoc["lower"] is not None:
         verdict = {
             1: "Patients with higher predictions benefited more",
@@ -82,3 +81,4 @@ def findings(result: Evaluation) -> Iterator[str]:
             f"{with_limits(row, 'model', points)} over treating no one, and "
             f"{with_limits(row, 'gain', points)} over treating everyone."
         )
+    yield f"Brackets hold {100 * result.level:g}% confidence intervals."

@@ -66,7 +66,7 @@ def decisions(result: Evaluation) -> pl.DataFrame:
         (
             f"{100 * row['threshold']:g}",
             percent(row["share_treated"]),
-            *(with_limits(row, name, points) for name in ("model", "treat_all", "gain")),
+            *(with_limits(row, name, _POINTS) for name in ("model", "treat_all", "gain")),
         )
         for k, row in enumerate(every)
         if k % _DECISION_STRIDE == 0 or row["threshold"] == result.threshold
