@@ -170,3 +170,12 @@ def test_predictions_take_a_frames_columns_by_name():
     fit = elastic_net_cv(frame, y)
     expected = expit(fit.coef_1se[0] + x @ fit.coef_1se[1:])
     assert_allclose(fit.predict(frame.select("c", "b", "a"), rule="1se"), expected)
+
+
+@pytest.mark.parametrize("columns", [60, 150], ids=["narrow", "wide"])
+def test_columns_equal_in_a_training_part_score_the_same_along_a_path_as_alone(columns):
+    rng = np.random.default_rng(0)
+    x, y = rng.random((60, columns)) < 0.04, rng.random(60) < 0.3
+    path = elastic_net_cv(x, y)
+    alone = [elastic_net_cv(x, y, lambdas=[penalty]).deviance[0] for penalty in path.lambdas[:15]]
+    assert_allclose(path.deviance[:15], alone, atol=1e-4)

@@ -23,6 +23,7 @@ pub struct Part {
     held_out_weight: f64,
     /// Each column's mean of value times outcome.
     pub observed: Vec<f64>,
+    pub mean: Vec<f64>,
     /// Each column's standard deviation; 0 where it is constant.
     pub spread: Vec<f64>,
 }
@@ -247,6 +248,7 @@ fn parts(blocks: &[Block], width: usize) -> Vec<Part> {
             weight,
             held_out_weight: held_out[0][0],
             observed: (0..width).map(|j| mean(j, 2)).collect(),
+            mean: (0..width).map(|j| mean(j, 0)).collect(),
             spread: (0..width).map(spread).collect(),
         }
     };

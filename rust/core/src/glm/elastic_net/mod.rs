@@ -16,6 +16,7 @@ mod path;
 mod penalty;
 mod scale;
 mod search;
+mod twins;
 
 use self::design::Design;
 use self::newton::Point;

@@ -59,12 +59,12 @@ pub struct Newton<'a> {
 }
 
 impl<'a> Newton<'a> {
-    pub fn new(design: &'a Design, part: usize, alpha: f64, factors: &[f64]) -> Self {
+    pub fn new(design: &'a Design, part: usize, penalty: Penalty) -> Self {
         let width = design.width();
         Self {
             design,
             part,
-            penalty: Penalty::new(alpha, factors, &design.parts[part].spread),
+            penalty,
             active_set: (!design.wide).then(|| Box::new(ActiveSet::new(width))),
             center: vec![f64::INFINITY; width],
             wasted: 0.0,

@@ -3,6 +3,8 @@
 use super::block::add_matrix;
 use super::design::Design;
 use super::newton::{Newton, Point};
+use super::penalty::Penalty;
+use super::twins;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
@@ -42,16 +44,26 @@ impl<'a> Path<'a> {
         factors: &'a [f64],
         workers: &'a Workers,
     ) -> Result<Self> {
-        let parts = 0..design.parts.len();
+        let fit = |part: usize| {
+            // A ridge penalty, or exact steps, leave twins nothing to drift by.
+            let spreads = if design.wide && alpha == 1.0 {
+                twins::spreads(design, part, factors, workers)?
+            } else {
+                design.parts[part].spread.clone()
+            };
+            Ok(Newton::new(
+                design,
+                part,
+                Penalty::new(alpha, factors, &spreads),
+            ))
+        };
         let rate = design.parts[design.folds()].observed[0];
         let mut path = Self {
             design,
             workers,
             alpha,
             factors,
-            fits: parts
-                .map(|part| Newton::new(design, part, alpha, factors))
-                .collect(),
+            fits: (0..design.parts.len()).map(fit).collect::<Result<_>>()?,
             null: Point::zeros(design.width()),
             solved: Vec::new(),
         };
