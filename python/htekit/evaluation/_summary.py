@@ -19,7 +19,7 @@ def _side(row: Mapping[str, Any], value: float) -> int:
 
 
 def cautions(result: Evaluation) -> Iterator[str]:
-    predicted, observed = (result.quarters[name].sum() / 4 for name in ("predicted", "observed"))
+    predicted, observed = result.quarters.select("predicted", "observed").mean().row(0)
     is_off = _side(result.metric("calibration_mean"), 0)
     if _side(result.metric("calibration_slope"), 0) < 0 or (is_off and predicted * observed < 0):
         yield (
