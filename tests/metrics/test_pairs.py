@@ -177,6 +177,23 @@ def test_bad_input_is_named(change, message):
         metrics.c_for_benefit(**arguments | change)
 
 
+def test_pandas_series_in_different_orders_are_refused():
+    benefit, data = trial(100)
+    frame = pd.DataFrame({"benefit": benefit, **data})
+    shuffled = frame.sample(frac=1, random_state=0)
+    for call in (
+        lambda: metrics.eqd(shuffled.benefit, outcome=frame.outcome, treatment=frame.treatment),
+        lambda: metrics.slices(shuffled.benefit, outcome=frame.outcome, count=4),
+        lambda: metrics.loess(shuffled.benefit, frame.outcome),
+        lambda: metrics.rmse(shuffled.benefit, truth=frame.benefit),
+    ):
+        with pytest.raises(InputError, match="same index in different orders"):
+            call()
+    assert metrics.rmse(shuffled.benefit, truth=shuffled.benefit) == 0
+    part = frame.benefit[50:]
+    assert metrics.rmse(part, truth=part.reset_index(drop=True)) == 0
+
+
 def test_there_are_no_more_slices_than_patients():
     with pytest.raises(InputError, match="count is 3; give a whole number from 1 to 2"):
         metrics.slices([0.1, 0.2], outcome=[0, 1], count=3)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import combinations
+
 import numpy as np
 
 from htekit import _core
@@ -33,6 +35,17 @@ def numbers(name: str, values: Values) -> Floats:
     return array
 
 
+def require_same_order(**columns: Values) -> None:
+    """Columns are paired by position, so pandas series with the same rows must agree in order."""
+    labelled = [(name, column.index) for name, column in columns.items() if hasattr(column, "iloc")]
+    for (name, index), (other, theirs) in combinations(labelled, 2):
+        if not index.equals(theirs) and index.isin(theirs).all() and theirs.isin(index).all():
+            raise InputError(
+                f"{name} and {other} have the same index in different orders. Align them with "
+                ".reindex(), or use .to_numpy() if they already match by position."
+            )
+
+
 def request(
     benefit: Values,
     outcome: Values,
@@ -44,6 +57,7 @@ def request(
     """A trial's predictions, as the core takes them."""
     drops = choice("surplus", surplus, ("slice", "drop")) == "drop"
     seed = seed_value(seed)
+    require_same_order(benefit=benefit, outcome=outcome, treatment=treatment)
     predicted = floats("benefit", benefit)
     y, z = floats("outcome", outcome), floats("treatment", treatment)
     # One pass clears ordinary input; the separate checks are slower, and name the fault.

@@ -82,9 +82,8 @@ def e50(
     threads: int | None = None,
 ) -> float | None:
     """The median of the distances whose mean is `ici_for_benefit`."""
-    return _core.metrics.e50_and_e90(request(benefit, outcome, treatment, threads, surplus, seed))[
-        0
-    ]
+    trial = request(benefit, outcome, treatment, threads, surplus, seed)
+    return _core.metrics.e50_and_e90(trial)[0]
 
 
 def e90(
@@ -97,6 +96,5 @@ def e90(
     threads: int | None = None,
 ) -> float | None:
     """The 90th percentile of the distances whose mean is `ici_for_benefit`."""
-    return _core.metrics.e50_and_e90(request(benefit, outcome, treatment, threads, surplus, seed))[
-        1
-    ]
+    trial = request(benefit, outcome, treatment, threads, surplus, seed)
+    return _core.metrics.e50_and_e90(trial)[1]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from htekit import _core
 from htekit._arguments import thread_count, whole_number
 from htekit._arrays import Values, binary, require_same_length
-from htekit.metrics._checks import numbers, request
+from htekit.metrics._checks import numbers, request, require_same_order
 
 if TYPE_CHECKING:
     import polars as pl
@@ -23,6 +23,7 @@ def slices(
     """
     import polars as pl
 
+    require_same_order(benefit=benefit, outcome=outcome)
     predicted, y = numbers("benefit", benefit), binary("outcome", outcome)
     require_same_length(benefit=predicted, outcome=y)
     count = whole_number("count", count, low=1, high=len(y))
