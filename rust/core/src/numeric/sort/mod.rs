@@ -8,6 +8,8 @@ mod digits;
 mod ruler;
 mod turns;
 
+use std::cmp::Ordering;
+
 use buckets::{Buckets, Row};
 use digits::{CACHED, Digits, SPARSE};
 pub use ruler::Ruler;
@@ -129,6 +131,16 @@ impl<T: Copy> Sorter<T> {
         keys.extend(rows.iter().map(|row| row.0));
         if first_fall(&keys).is_none() {
             unzip(rows, sorted, carried);
+        } else if let Some(tied) = most_keys(&keys) {
+            // No ruler parts ties, and a sample of the keys might hold nothing else.
+            let mut start = 0;
+            for side in [Ordering::Less, Ordering::Equal, Ordering::Greater] {
+                let on_side = |row: &&Row<T>| (row.0 + 0.0).total_cmp(&(tied + 0.0)) == side;
+                let part: Vec<_> = rows.iter().filter(on_side).copied().collect();
+                let out = start..start + part.len();
+                start = out.end;
+                self.sort_rows(&part, &mut sorted[out.clone()], &mut carried[out], depth);
+            }
         } else if depth < DEEPEST {
             self.sort_at_depth(&keys, |row| rows[row].1, sorted, carried, depth);
         } else {
@@ -160,6 +172,13 @@ impl<T: Copy> Sorter<T> {
     }
 }
 
+/// The middle key, where the keys are too many for the cache and most of them tie with it.
+fn most_keys(keys: &[f64]) -> Option<f64> {
+    let middle = keys[keys.len() / 2];
+    let ties = || keys.iter().filter(|&&key| key == middle).count();
+    (keys.len() > CACHED && 2 * ties() > keys.len()).then_some(middle)
+}
+
 fn unzip<T: Copy>(rows: &[Row<T>], keys: &mut [f64], payloads: &mut [T]) {
     for ((key, payload), row) in keys.iter_mut().zip(payloads).zip(rows) {
         (*key, *payload) = (row.0, row.1);
@@ -181,7 +200,7 @@ mod tests {
         #[test]
         fn agrees_with_a_stable_comparison_sort(
             size in prop_oneof![0..60usize, 0..3000usize, 32_000..40_000usize],
-            shape in 0..7usize,
+            shape in 0..8usize,
             seed: u64,
         ) {
             let mut random = stream(seed, "sort", 0, 0);
@@ -195,6 +214,7 @@ mod tests {
                     v * f64::MAX,
                     v * 1e-320,
                     if v.abs() > 0.9 { v * f64::INFINITY } else { v },
+                    if v.abs() > 0.98 { v.powi(999) } else { v * 0.0 },
                 ][shape]
             }).collect();
             let mut expected: Vec<usize> = (0..size).collect();
