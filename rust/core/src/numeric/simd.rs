@@ -112,24 +112,32 @@ pub fn ln<S: Simd>(x: Lanes<S>) -> Lanes<S> {
     doublings.mul_add(LN_2, s * polynomial(s * s, &SERIES))
 }
 
-/// `1 / (1 + e^-x)` to about 4e-16. A Padé quotient stands for the exponential and shares the one
-/// division, which halves the chain of dependent operations.
+/// `e^x` as a numerator, and a denominator near 1. This Padé quotient halves the chain of dependent
+/// operations, for callers that divide anyway.
 #[inline(always)]
-pub fn expit<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    let (rest, exponent) = reduce(-x);
+fn exp_quotient<S: Simd>(x: Lanes<S>) -> (Lanes<S>, Lanes<S>) {
+    let (rest, exponent) = reduce(x);
     let square = rest * rest;
     let even = polynomial(square, &[1.0 / 665_280.0, 1.0 / 792.0, 5.0 / 44.0, 1.0]);
     let odd = polynomial(square, &[1.0 / 15_840.0, 1.0 / 66.0, 0.5]);
     let (above, below) = (odd.mul_add(rest, even), odd.mul_add(-rest, even));
-    below / (below + (above.bitcast::<u64x8<S>>() + exponent).bitcast::<Lanes<S>>())
+    ((above.bitcast::<u64x8<S>>() + exponent).bitcast(), below)
+}
+
+/// `1 / (1 + e^-x)` to about 4e-16.
+#[inline(always)]
+pub fn expit<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    let (above, below) = exp_quotient(-x);
+    below / (below + above)
 }
 
 /// `expit(a) - expit(b)` with one division; exactly 0 where `a` equals `b`.
 #[inline(always)]
 pub fn expit_difference<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
     // Below -350 a risk is nothing beside any other, and the product would overflow.
-    let (odds_a, odds_b) = (exp((-a).min(350.0)), exp((-b).min(350.0)));
-    (odds_b - odds_a) / ((odds_a + 1.0) * (odds_b + 1.0))
+    let (above_a, below_a) = exp_quotient((-a).min(350.0));
+    let (above_b, below_b) = exp_quotient((-b).min(350.0));
+    (above_b * below_a - above_a * below_b) / ((above_a + below_a) * (above_b + below_b))
 }
 
 /// Turns logits into probabilities.

@@ -1,7 +1,5 @@
 //! A trial's two arms, each ranked by predicted benefit.
 
-use std::hint::select_unpredictable;
-
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use rand::seq::SliceRandom;
@@ -131,18 +129,22 @@ impl Arms {
         let treated = z.iter().filter(|&&z| is_set(z)).count();
         let control = z.len() - treated;
         require_both_arms([control, treated])?;
-        let mut arms = [control, treated].map(|size| (vec![0.0; size], vec![false; size]));
+        // Without a branch: each patient is written to both arms, and stays in their own. So each
+        // arm has a spare place at its end.
+        let mut arms = [control, treated].map(|size| (vec![0.0; size + 1], vec![false; size + 1]));
         let [in_control, in_treated] = arms
             .each_mut()
             .map(|(keys, events)| (&mut keys[..], &mut events[..]));
         let mut treated_before = 0;
         for (row, ((&benefit, &y), &z)) in benefit.iter().zip(y).zip(z).enumerate() {
-            let at = select_unpredictable(is_set(z), treated_before, row - treated_before);
-            select_unpredictable(is_set(z), &mut *in_treated.0, &mut *in_control.0)[at] = benefit;
-            select_unpredictable(is_set(z), &mut *in_treated.1, &mut *in_control.1)[at] = is_set(y);
+            let control_before = row - treated_before;
+            (in_control.0[control_before], in_control.1[control_before]) = (benefit, is_set(y));
+            (in_treated.0[treated_before], in_treated.1[treated_before]) = (benefit, is_set(y));
             treated_before += usize::from(is_set(z));
         }
-        let mut arms = workers.map(arms, |(keys, events)| {
+        let mut arms = workers.map(arms, |(mut keys, mut events)| {
+            keys.pop();
+            events.pop();
             require_finite(&keys)?;
             Ranked::new(keys, events, workers)
         })?;

@@ -254,7 +254,8 @@ fn interpolate<S: Simd>(
         .zip(out.as_chunks_mut::<LANES>().0)
     {
         let benefit = polynomial.at(load(simd, u));
-        squares += (benefit - stride.mean) * (benefit - stride.mean);
+        let excess = benefit - stride.mean;
+        squares = excess.mul_add(excess, squares);
         store(with_tags(benefit, load(simd, u)), out);
     }
     let mut terms = polynomial.terms;
