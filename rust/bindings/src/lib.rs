@@ -13,6 +13,10 @@ mod simulation;
 
 use pyo3::prelude::*;
 
+/// A replication makes many small allocations, and a large population gains from huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 #[pymodule]
 mod _core {
     #[pymodule_export]
