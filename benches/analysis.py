@@ -19,24 +19,24 @@ import htekit
 from htekit import _core
 from htekit.models import native_trial
 
-GUSTO = {"outcome": "day30", "treatment": "tx", "control": "SK", "treated": "tPA"}
-GUSTO_COVARIATES = [
-    *("age", "Killip", "least(sysbp, 120)", "pulse", "greatest(pulse - 50, 0)", "pmi", "miloc")
-]
-EXAMPLE = {"outcome": "death", "treatment": "arm", "control": "placebo"}
-EXAMPLE_COVARIATES = [
-    *("age", "sex", "systolic_bp", "heart_rate", "killip_class", "diabetes", "smoking"),
-    "creatinine",
-]
+EXAMPLE = {
+    "outcome": "death",
+    "treatment": "arm",
+    "control": "placebo",
+    "covariates": [
+        *("age", "sex", "systolic_bp", "heart_rate", "killip_class", "diabetes", "smoking"),
+        "creatinine",
+    ],
+}
 
 
 def resamples(gusto):
-    trial = native_trial(htekit.load_trial(gusto, covariates=GUSTO_COVARIATES, **GUSTO))
+    trial = native_trial(htekit.load_trial(gusto, **harness.GUSTO))
     specs = [htekit.methods.resolve(name).spec() for name in ("constant", "linear", "rcs3")]
 
     def job(count, threads):
         resampler = _core.analysis.Resampler(trial, 0, threads)
-        return lambda: resampler.bootstrap(specs, count, [-2.0], 0.95, (0, 0))
+        return lambda: resampler.bootstrap(specs, count, [-2.0], 0.95, 0)
 
     harness.print_header()
     ours, theirs = harness.seconds(job(200, 1)) / 200, float(harness.run_r("analysis.R", gusto))
@@ -47,11 +47,13 @@ def resamples(gusto):
     print(f"| 10,000 resamples, two cores | {time.perf_counter() - start:.1f} s | | 20 s |")
 
 
-def command(name, file, options, covariates, target):
+def command(name, file, options, target):
     """From the file to the report, in a process of its own."""
-    arguments = [word for option, value in options.items() for word in (f"--{option}", value)]
+    arguments = []
+    for option, value in options.items():
+        arguments += [f"--{option}", *(value if isinstance(value, list) else [value])]
     with tempfile.TemporaryDirectory() as folder:
-        arguments += ["--out", Path(folder, "report"), "--covariates", *covariates]
+        arguments += ["--out", Path(folder, "report")]
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
             [sys.executable, "-m", "htekit", "analyze", file, *arguments],
@@ -74,12 +76,12 @@ def main():
     sizes = {600: "3 s"} | ({1_000_000: "2 GB"} if parser.parse_args().million else {})
     gusto = harness.reference_dir() / "data" / "gusto.csv"
     resamples(gusto)
-    command("GUSTO-I", gusto, GUSTO, GUSTO_COVARIATES, "10 s")
+    command("GUSTO-I", gusto, harness.GUSTO, "10 s")
     with tempfile.TemporaryDirectory() as folder:
         for n, target in sizes.items():
             file = Path(folder, f"{n}.csv")
             htekit.example_trial(n=n).write_csv(file)
-            command(f"{n:,} patients", file, EXAMPLE, EXAMPLE_COVARIATES, target)
+            command(f"{n:,} patients", file, EXAMPLE, target)
 
 
 if __name__ == "__main__":

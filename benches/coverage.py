@@ -1,9 +1,9 @@
 """How often each interval that `htekit.analyze` prints covers its target, in simulated trials.
 
-    python benches/coverage.py [--trials 2000] [--truth trend|weak|constant] [--method linear]
+    python benches/coverage.py [--trials 2000] [--truth trend|weak|constant]
 
 Trials are drawn from a fixed population, so every target is known. To keep the run to minutes, an
-analysis takes 79 resamples, not 2,000; the limits stand at ranks that allow for their number.
+analysis takes 39 resamples, not 2,000; the limits stand at ranks that allow for their number.
 Trials in which no one benefits take one repeat of the cross-validation, not 20.
 """
 
@@ -11,6 +11,7 @@ import harness  # noqa: F401, I001
 
 import argparse
 import multiprocessing
+import os
 import time
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -29,8 +30,11 @@ SETTINGS = [(600, 20, 1 / 2), (600, 20, 2 / 3), (4250, 8, 1 / 2), (4250, 8, 2 / 
 # The SD of the control arm's logit, and the intercept and slope that give the treated arm's.
 TRUTHS = {"trend": (1.0, -0.8, 0.7), "weak": (0.55, -1.1, 0.5), "constant": (1.0, -0.5, 1.0)}
 NO_BENEFIT = (1.0, 0.0, 1.0)
-POPULATION, LARGE_TRIAL, RESAMPLES = 8192, 1_000_000, 79
-PERCENTILES = (5, 25, 50, 75, 95)
+POPULATION, LARGE_TRIAL, RESAMPLES = 8192, 1_000_000, 39
+# Clear of the quartiles, at which the benefit of `stratified` jumps.
+PERCENTILES = (5, 20, 40, 60, 80, 95)
+# `backward` and the penalised methods take the intervals of `interactions`, and share its target.
+METHODS = ("interactions", "constant", "linear", "rcs3", "rcs4", "rcs5", "adaptive", "stratified")
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")
 
 
@@ -113,35 +117,35 @@ def table_checks(world, analysis):
 
 def limit_checks(analysis, limit, patients):
     """The same, for the targets that a very large trial gives."""
-    for row in analysis.coefficients.tail(-1).drop_nulls().rows(named=True):
+    for row in analysis.coefficients.drop_nulls().rows(named=True):
         target = limit["coefficients"][row["term"]]
-        yield "Risk model: odds ratios", row["term"], row["lower"], target, row["upper"]
+        yield "Risk model: coefficients", row["term"], row["lower"], target, row["upper"]
     for (label,), curve in analysis.curves.group_by("method", maintain_order=True):
         grid, lower, upper = curve.select("baseline_risk", "lower", "upper").to_numpy().T
         for risk, target in zip(limit["risks"], limit[label], strict=True):
             if grid[0] <= risk <= grid[-1]:
                 low, high = np.interp(risk, grid, lower), np.interp(risk, grid, upper)
                 yield f"Band: {label}", risk, low, target, high
-    # From the stored resamples, as `predict` takes them, without coding the patients again.
-    model = analysis.model
-    model.trial = patients
-    predicted = model.predict(threads=1).select("benefit_lower", "benefit_upper").rows()
-    for patient, ((low, high), target) in enumerate(zip(predicted, limit["benefit"], strict=True)):
-        yield "A patient's benefit", patient, low, target, high
+    for label, model in analysis.models.items():
+        # From the stored resamples, as `predict` takes them, without coding the patients again.
+        model.trial = patients
+        predicted = model.predict(threads=1)
+        limits = predicted["benefit_lower"], limit["benefit"][label], predicted["benefit_upper"]
+        for patient, each in enumerate(zip(*limits, strict=True)):
+            yield f"A patient's benefit: {label}", patient, *each
 
 
-def large_trial_limit(world, method, patients):
+def large_trial_limit(world, patients):
     trial = world.trial(LARGE_TRIAL)
     risks = np.percentile(world.risks["y"][0], PERCENTILES)
-    labels = dict.fromkeys([method, "constant", "linear", "rcs3"])
-    models = {label: htekit.fit(trial, label, threads=1) for label in labels}
+    models = {label: htekit.fit(trial, label, threads=1) for label in METHODS}
     limit = {
         label: model.curve(risks)["benefit"]
         for label, model in models.items()
         if "curve" in model.predictor
     }
     coefficients = models["linear"].coefficients.filter(stage="risk").select("term", "estimate")
-    benefit = models[method].predict(patients)["benefit"]
+    benefit = {label: model.predict(patients)["benefit"] for label, model in models.items()}
     return limit | {"risks": risks, "coefficients": dict(coefficients.rows()), "benefit": benefit}
 
 
@@ -150,12 +154,19 @@ def run(setting, options):
     start = time.process_time()
     n, columns, share = setting
     world = World(columns, share, TRUTHS[options.truth])
-    limit = large_trial_limit(world, options.method, world.patients.head(20))
+    limit = large_trial_limit(world, world.patients.head(20))
     patients = replace(world.template, x=np.asfortranarray(world.x[:20]))
-    analyze = partial(htekit.analyze, method=options.method, threads=1)
+    analyze = partial(htekit.analyze, threads=1)
     covered = defaultdict(lambda: defaultdict(list))
     for seed in range(options.trials):
-        analysis = analyze(world.trial(n), bootstrap=RESAMPLES, repeats=0, seed=seed)
+        analysis = analyze(
+            world.trial(n),
+            method=METHODS[0],
+            compare=METHODS[1:],
+            bootstrap=RESAMPLES,
+            repeats=0,
+            seed=seed,
+        )
         checks = [*table_checks(world, analysis), *limit_checks(analysis, limit, patients)]
         for interval, member, lower, target, upper in checks:
             covered[interval][member].append(lower <= target <= upper)
@@ -179,8 +190,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=2000)
     parser.add_argument("--truth", choices=TRUTHS, default="trend")
-    parser.add_argument("--method", default="linear")
     options = parser.parse_args()
+    os.environ["POLARS_MAX_THREADS"] = "1"
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         columns, times = zip(*pool.map(partial(run, options=options), SETTINGS), strict=True)
     heads = [f"{n:,} x {p}, {round(share / (1 - share))}:1" for n, p, share in SETTINGS]
@@ -189,7 +200,7 @@ def main():
         print(f"| {name} | {' | '.join(column[name] for column in columns)} |")
     print(
         f"\n{options.trials:,} trials a setting, with {RESAMPLES} resamples each. A row with "
-        "several intervals (strata, terms, five points of a band, 20 patients) shows the lowest. "
+        "several intervals (strata, terms, six points of a band, 20 patients) shows the lowest. "
         f"A number needed to treat covers when its risk difference does. {sum(times):.0f} s of "
         "processor time."
     )

@@ -1,4 +1,5 @@
 import _thread
+import json
 import threading
 
 import numpy as np
@@ -190,3 +191,17 @@ def test_ctrl_c_ends_the_bootstrap(patients, load):
     with pytest.raises(KeyboardInterrupt):
         htekit.analyze(load(patients), bootstrap=100_000, threads=2, progress=interrupt)
     assert "resamples" in steps[-1]
+
+
+@pytest.mark.parametrize(("method", "part"), [("interactions", "control"), ("linear", "risk")])
+def test_resampled_coefficients_are_centred_on_the_estimates(patients, load, quick, method, part):
+    model = quick(load(patients.head(400)), method=method).model
+    draws = [resample[part]["slopes"] for resample in json.loads(model.to_json())["resamples"]]
+    assert np.mean(draws, axis=0) == pytest.approx(model.predictor[part]["slopes"])
+    assert np.std(draws, axis=0).min() > 0
+
+
+def test_every_risk_based_model_gives_intervals(analysis):
+    for model in analysis.models.values():
+        predicted = model.predict()
+        assert (predicted["benefit_lower"] < predicted["benefit_upper"]).all()

@@ -24,10 +24,9 @@ class Resampler:
         count: int,
         u: Sequence[float],
         level: float,
-        kept: tuple[int, int],
-    ) -> tuple[list[tuple[_Tally, list[tuple[float, float]]]], list[dict[str, Any]]]:
-        """Each method's tally and band at `u`; and of the method `kept[0]`, the first `kept[1]`
-        predictors."""
+        kept: int,
+    ) -> list[tuple[_Tally, list[tuple[float, float]], list[dict[str, Any]]]]:
+        """Each method's tally, its band at `u`, and its first `kept` predictors."""
 
     def cross_validate(
         self, specs: Sequence[Mapping[str, Any]], protocol: Mapping[str, Any]

@@ -28,8 +28,8 @@ _CURVES = pl.Schema(
 
 class Bootstrap(NamedTuple):
     curves: pl.DataFrame
-    model: Model
-    """The primary model, with the resamples for each patient's interval."""
+    models: dict[str, Model]
+    """By label. The primary and the risk-based ones hold resamples for each patient's interval."""
     tallies: dict[str, dict[str, Any]]
     """By method: the resamples that were `ok`, `firth` or `failed`, and the first `reason`."""
 
@@ -59,19 +59,26 @@ def bootstrap(
     """Every risk-based method's curve on `grid`, which is empty where risk does not vary."""
     curved = [m for m in settings.methods if isinstance(m, RiskBased) and grid.size]
     methods = list(dict.fromkeys([settings.interval_method, *curved]))
-    results, predictors = resampler.bootstrap(
+    results = resampler.bootstrap(
         [method.spec() for method in methods],
         settings.bootstrap,
         (np.log(grid) - np.log1p(-grid)).tolist(),
         settings.level,
-        (0, SAVED_RESAMPLES),
+        SAVED_RESAMPLES,
     )
-    bands = {method: band for method, (_, band) in zip(methods, results, strict=True)}
-    curves = [_curve(models[method.label], grid, bands[method]) for method in curved]
+    tallies, bands, resamples = (
+        {method.label: each for method, each in zip(methods, part, strict=True)}
+        for part in zip(*results, strict=True)
+    )
+    resamples[settings.primary.label] = resamples[settings.interval_method.label]
+    curves = [_curve(models[method.label], grid, bands[method.label]) for method in curved]
     return Bootstrap(
         pl.concat([pl.DataFrame(schema=_CURVES), *curves]),
-        models[settings.primary.label].with_resamples(predictors, settings.level),
-        {method.label: tally for method, (tally, _) in zip(methods, results, strict=True)},
+        {
+            label: model.with_resamples(resamples.get(label, ()), settings.level)
+            for label, model in models.items()
+        },
+        tallies,
     )
 
 

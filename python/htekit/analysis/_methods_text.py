@@ -9,6 +9,7 @@ from htekit import _core
 from htekit.analysis._baseline import FLAG_RATE
 from htekit.analysis._settings import RISK_FOLDS, RISK_REPEATS
 from htekit.data._spelling import listing, tidy
+from htekit.methods import RiskBased
 from htekit.report.analysis.numbers import counted
 
 if TYPE_CHECKING:
@@ -93,8 +94,11 @@ def _benefit(analysis: Analysis) -> Iterator[str]:
             f"Bands are pointwise percentiles of {settings.bootstrap:,} bootstrap resamples of "
             f"patients within arms{refitted}."
         )
-        if settings.interval_method != settings.primary:
-            yield "A patient's interval comes from resamples of the model with all interactions."
+        if not isinstance(settings.primary, RiskBased):
+            yield (
+                f"A patient's interval comes from resamples of {settings.interval_method.label}, "
+                "corrected for the inflation of their coefficients."
+            )
     if analysis.validation.height:
         stages = (
             "with the whole trial's risk model kept in every fold"

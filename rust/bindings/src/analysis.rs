@@ -58,18 +58,17 @@ impl PyResampler {
         count: usize,
         u: Vec<f64>,
         level: f64,
-        kept: (usize, usize),
-    ) -> PyResult<(Data<'py>, Data<'py>)> {
+        kept: usize,
+    ) -> PyResult<Data<'py>> {
         let methods: Vec<_> = parse("A method", specs)?;
-        let (method, most) = kept;
-        let (bands, predictors) = interruptible(py, self.threads, |workers| {
-            let mut all = self.resampler.bootstrap(&methods, count, workers)?;
-            let bands = workers.map(&all, |one| Ok((one.tally.clone(), one.band(&u, level))))?;
-            let mut predictors = all.swap_remove(method).predictors;
-            predictors.truncate(most);
-            Ok((bands, predictors))
+        let results = interruptible(py, self.threads, |workers| {
+            let all = self.resampler.bootstrap(&methods, count, workers)?;
+            workers.map(&all, |one| {
+                let first: Vec<_> = one.predictors.iter().take(kept).cloned().collect();
+                Ok((one.tally.clone(), one.band(&u, level), first))
+            })
         })?;
-        Ok((pythonize(py, &bands)?, pythonize(py, &predictors)?))
+        Ok(pythonize(py, &results)?)
     }
 
     fn cross_validate<'py>(

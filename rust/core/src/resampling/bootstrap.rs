@@ -3,6 +3,7 @@
 use rand::RngExt;
 
 use super::attenuation::Stretch;
+use super::inflation::deflate;
 use super::{Resampler, Tally, attempt};
 use crate::Result;
 use crate::methods::{Fitter, Method, Predictor};
@@ -42,8 +43,8 @@ impl Resamples {
 }
 
 impl Resampler {
-    /// Fits each method to the same `count` resamples, drawn within each arm. The curves
-    /// come back widened for the noise in their risk model.
+    /// Fits each method to the same `count` resamples, drawn within each arm. They come
+    /// back deflated, with their curves widened for the noise in the risk model.
     pub fn bootstrap(
         &self,
         methods: &[Method],
@@ -68,12 +69,19 @@ impl Resampler {
                 result.predictors.extend(result.tally.record(attempt));
             }
         }
-        for (result, risk) in results.iter_mut().zip(risks) {
+        let mut full = Fitter::new(&self.trial, None, self.seed, workers).starting_from(&start);
+        for ((result, method), risk) in results.iter_mut().zip(methods).zip(risks) {
+            let resamples = &mut result.predictors;
+            if resamples.is_empty() {
+                continue;
+            }
+            deflate(
+                resamples,
+                &mut full.fit(method)?.predictor,
+                &self.trial.patients.x,
+            );
             if let Some(stretch) = risk.as_deref().and_then(Stretch::of) {
-                result
-                    .predictors
-                    .iter_mut()
-                    .for_each(|predictor| stretch.apply(predictor));
+                resamples.iter_mut().for_each(|each| stretch.apply(each));
             }
         }
         Ok(results)

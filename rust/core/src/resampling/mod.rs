@@ -6,6 +6,7 @@
 mod attenuation;
 mod bootstrap;
 mod fold_scores;
+mod inflation;
 mod out_of_fold;
 mod validation;
 
