@@ -14,6 +14,7 @@ mod simulation;
 use pyo3::prelude::*;
 
 /// A replication makes many small allocations, and a large population gains from huge pages.
+#[cfg(target_os = "linux")]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
