@@ -18,15 +18,13 @@ Several = Annotated[list[str] | None, Parameter(consume_multiple=True)]
 
 @Parameter(name="*", group="The trial")
 @dataclass(frozen=True, kw_only=True)
-class TrialOptions:
-    """What is what in the file. Wherever a column is named, a Polars SQL expression will do."""
+class ArmOptions:
+    """The patients, arms and outcome. A Polars SQL expression will do for any column."""
 
     outcome: str
     """The column of the outcome."""
     treatment: str
     """The column of the arm."""
-    covariates: Several = None
-    """Columns or expressions that were known before randomisation."""
     control: Several = None
     """The control arm's value; not needed for 0/1."""
     treated: Several = None
@@ -41,14 +39,6 @@ class TrialOptions:
     """The event is a good one, so that its absence is what to prevent."""
     where: str | None = None
     """A condition that picks the patients, such as "age >= 18"."""
-    categorical: Several = None
-    """Covariates whose values are levels although they look like numbers."""
-    splines: Several = None
-    """Covariates to model as splines, with 3 to 5 knots: age=4. The default is 4."""
-    risk: str | None = None
-    """A published score's risk, between 0 and 1, to stand for the risk model."""
-    adverse_events: Several = None
-    """Other yes/no outcomes."""
     sheet: str | None = None
     """The sheet of a workbook, or the data frame of an R file."""
     decimal: str | None = None
@@ -60,9 +50,30 @@ class TrialOptions:
         """The trial in `path`; `more` are further arguments of `load_trial`."""
         from htekit.data import load_trial
 
-        options = {field.name: getattr(self, field.name) for field in fields(TrialOptions)}
-        options["splines"] = dict(map(self._spline, self.splines or ()))
-        return load_trial(path, **options | more)
+        return load_trial(path, **self._arguments() | more)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+@Parameter(name="*", group="The trial")
+@dataclass(frozen=True, kw_only=True)
+class TrialOptions(ArmOptions):
+    """Those, and what a command that fits models needs."""
+
+    covariates: Several = None
+    """Columns or expressions that were known before randomisation."""
+    categorical: Several = None
+    """Covariates whose values are levels although they look like numbers."""
+    splines: Several = None
+    """Covariates to model as splines, with 3 to 5 knots: age=4. The default is 4."""
+    risk: str | None = None
+    """A published score's risk, between 0 and 1, to stand for the risk model."""
+    adverse_events: Several = None
+    """Other yes/no outcomes."""
+
+    def _arguments(self) -> dict[str, Any]:
+        return super()._arguments() | {"splines": dict(map(self._spline, self.splines or ()))}
 
     def _spline(self, text: str) -> tuple[str, int]:
         name, equals, knots = text.rpartition("=")

@@ -5,10 +5,7 @@ from __future__ import annotations
 from contextlib import nullcontext
 from pathlib import Path
 
-from htekit.cli._trial_options import TrialOptions
-from htekit.errors import InputError
-
-_FOR_FITTING = ("covariates", "categorical", "splines", "risk", "adverse_events")
+from htekit.cli._trial_options import ArmOptions
 
 
 def run(
@@ -16,7 +13,7 @@ def run(
     /,
     *,
     benefit: str,
-    trial: TrialOptions,
+    trial: ArmOptions,
     risk_control: str | None = None,
     risk_treated: str | None = None,
     out: Path | None = None,
@@ -43,12 +40,6 @@ def run(
     """
     from htekit.report.drawing import head_start
 
-    for name in _FOR_FITTING:
-        if getattr(trial, name):
-            raise InputError(
-                f"evaluate has no use for --{name.replace('_', '-')}. Leave it out; predictions "
-                "go in --benefit, --risk-control and --risk-treated."
-            )
     with head_start() if out else nullcontext():
         from htekit.cli._output import print_lines, print_note
         from htekit.evaluation import evaluate
