@@ -147,4 +147,27 @@ def test_the_command_prints_and_writes_what_python_finds(command, tmp_path):
 def test_the_command_refuses_options_that_it_would_ignore(command):
     code, _, errors = command("evaluate", FIXTURES / "trial.csv", *OPTIONS, "--risk", "m0")
     assert code == 2
-    assert "--risk-control" in errors
+    assert "--risk" in errors
+    _, shown, _ = command("evaluate", "--help")
+    assert "--control" in shown
+    assert "--covariates" not in shown
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_rounding_errors_are_no_ranking(dtype):
+    risk = np.asarray(M1, dtype=dtype)
+    benefit = (risk + dtype(0.05)) - risk
+    assert np.ptp(benefit) > 0
+    result = htekit.evaluate(benefit, outcome=Y, treatment=Z)
+    assert result.metric("c_for_benefit")["estimate"] == pytest.approx(0.5)
+    assert result.metric("autoc")["lower"] is None
+    assert result.metric("calibration_slope")["estimate"] is None
+
+
+@pytest.mark.parametrize("controls", [1, 9, 10])
+def test_intervals_need_patients_in_both_arms(controls):
+    result = htekit.evaluate(BENEFIT, outcome=Y, treatment=np.arange(len(Y)) >= controls)
+    is_few = controls < 10
+    for limits in (result.metrics["lower"], result.toc["lower"], result.net_benefit["model_lower"]):
+        assert limits.is_null().all() == is_few
+    assert ("in each arm" in repr(result)) == is_few

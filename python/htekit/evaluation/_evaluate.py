@@ -10,13 +10,16 @@ import numpy as np
 import polars as pl
 
 from htekit._arguments import real_number, seed_value, thread_count, whole_number
-from htekit._arrays import Floats, Values, binary, require_same_length, vector
+from htekit._arrays import Floats, Values, binary, require_same_length
 from htekit.data import Trial, load_trial
 from htekit.errors import InputError
 from htekit.evaluation._result import Evaluation
+from htekit.metrics._checks import numbers
 from htekit.metrics._predictions import predictions
 
 _THRESHOLDS = 41
+# The most that rounding spreads a difference of two risks, which some models give in 32 bits.
+_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
 def evaluate(
@@ -56,7 +59,10 @@ def evaluate(
     if threshold is not None:
         threshold = real_number("threshold", threshold, low=-1, high=1, ends=False)
     trial = _trial(trial, outcome, treatment)
-    predicted = vector("benefit", _column(trial, benefit))
+    predicted = numbers("benefit", _column(trial, benefit))
+    if np.ptp(predicted) <= _ROUNDING:
+        # One benefit for everyone: its rounding errors must not pass for a ranking.
+        predicted = np.full_like(predicted, np.median(predicted))
     risks = _column(trial, risk_control), _column(trial, risk_treated)
     settings = {
         "critical": NormalDist().inv_cdf((1 + level) / 2),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from htekit import _core
-from htekit.report.analysis.numbers import fixed, points, with_limits
+from htekit.report.analysis.numbers import fixed, percent, points, with_limits
 
 if TYPE_CHECKING:
     from htekit.evaluation import Evaluation
@@ -35,7 +35,8 @@ def cautions(result: Evaluation) -> Iterator[str]:
     if result.metric("calibration_mean")["lower"] is None:
         yield (
             f"The metrics have no intervals: those need {_core.evaluation.FEWEST_EVENTS} patients "
-            "with the event and as many without. Estimates from so few say little."
+            "with the event, as many without, and as many in each arm. Estimates from so few say "
+            "little."
         )
     yield (
         "Predictions fitted or tuned on these same patients flatter themselves, and the intervals "
@@ -76,7 +77,7 @@ def findings(result: Evaluation) -> Iterator[str]:
         table = result.net_benefit
         row = table.filter(table["threshold"] == result.threshold).row(0, named=True)
         yield (
-            f"Treating the {100 * row['share_treated']:.0f}% predicted to gain more than "
+            f"Treating the {percent(row['share_treated'])} predicted to gain more than "
             f"{100 * result.threshold:g} percentage points has a net benefit per 100 patients of "
             f"{with_limits(row, 'model', points)} over treating no one, and "
             f"{with_limits(row, 'gain', points)} over treating everyone."

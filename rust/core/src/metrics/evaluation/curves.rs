@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Predictions, Settings, Value, critical_for};
+use super::{Predictions, Settings, Value};
 use crate::Result;
 use crate::metrics::loess::fitted;
 use crate::metrics::pairs::slices::one_by_one;
@@ -85,7 +85,9 @@ impl Predictions {
             let boundary = self.benefit[size - (step * size).div_ceil(TOC_STEPS)];
             let top = &self.y[self.benefit.partition_point(|&b| b < boundary)..];
             let rest = &self.y[..self.benefit.partition_point(|&b| b <= boundary)];
-            let critical = critical_for(top, settings).and(critical_for(rest, settings));
+            let critical = self
+                .critical_for(top, settings)
+                .and(self.critical_for(rest, settings));
             Ok((share, Value::of(self.scored.toc(share), critical)))
         })
     }
@@ -103,9 +105,9 @@ impl Predictions {
             Ok(Decision {
                 threshold,
                 share_treated: policy.share_treated,
-                model: Value::of(policy.model, critical_for(treated, settings)),
-                treat_all: Value::of(policy.treat_all, critical_for(&self.y, settings)),
-                gain: Value::of(policy.gain, critical_for(spared, settings)),
+                model: Value::of(policy.model, self.critical_for(treated, settings)),
+                treat_all: Value::of(policy.treat_all, self.critical_for(&self.y, settings)),
+                gain: Value::of(policy.gain, self.critical_for(spared, settings)),
             })
         })
     }

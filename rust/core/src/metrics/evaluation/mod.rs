@@ -11,7 +11,8 @@ use crate::Result;
 use crate::numeric::folds::canonical_order;
 use crate::numeric::{Workers, gather};
 
-/// An interval from a standard error needs this many patients with the event, and as many without.
+/// An interval from a standard error needs this many patients with the event, as many without, and
+/// as many in each arm.
 pub const FEWEST_EVENTS: usize = 10;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -125,7 +126,7 @@ impl Predictions {
         let arms = Arms::rank(&self.benefit, &self.y, &self.z, workers)?;
         let matched = arms.matched();
         let pairs = arms.metrics(Surplus::Slice, workers)?;
-        let overall = critical_for(&self.y, settings);
+        let overall = self.critical_for(&self.y, settings);
         // Constant predictions rank no one: what looks like sampling error would be rounding.
         let varying = overall.filter(|_| self.benefit.first() != self.benefit.last());
         let [c_se, eqd_se, overfit_se] = self.standard_errors(settings, workers)?;
@@ -183,10 +184,13 @@ impl Predictions {
             decisions: self.decisions(settings, workers)?,
         })
     }
-}
 
-/// The critical value, if these outcomes are enough for a normal approximation.
-fn critical_for(y: &[f64], settings: &Settings) -> Option<f64> {
-    let events = y.iter().filter(|&&y| y != 0.0).count();
-    (events.min(y.len() - events) >= FEWEST_EVENTS).then_some(settings.critical)
+    /// The critical value, if both arms and the outcomes `y` are enough for a normal approximation.
+    fn critical_for(&self, y: &[f64], settings: &Settings) -> Option<f64> {
+        let is_enough = |column: &[f64]| {
+            let ones = column.iter().filter(|&&value| value != 0.0).count();
+            ones.min(column.len() - ones) >= FEWEST_EVENTS
+        };
+        (is_enough(y) && is_enough(&self.z)).then_some(settings.critical)
+    }
 }
