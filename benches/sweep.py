@@ -5,14 +5,12 @@ It needs two idle cores, the extra `dask`, SciPy, and HTEKIT_REFERENCE_DIR.
 
 import harness  # isort: skip
 
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 import htekit
 from htekit.simulation import _folder, write_report
@@ -57,14 +55,7 @@ def threads():
 
 
 def peak_megabytes(*arguments):
-    command = [sys.executable, "-m", "htekit", "simulate", "--threads", "2", *arguments]
-    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    peak = 0
-    while process.poll() is None:
-        peak = max(peak, process.memory_info().rss)
-        time.sleep(0.02)
-    assert process.returncode == 0, command
-    return peak / 1e6
+    return harness.watch("-m", "htekit", "simulate", "--threads", "2", *arguments)[1] / 1e6
 
 
 def memory():

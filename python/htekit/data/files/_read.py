@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import hashlib
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from htekit._arguments import choice
+from htekit._files import checksum
 from htekit.data._numbers import Notation
 from htekit.data._spelling import tidy
 from htekit.data._table import Table
@@ -95,9 +95,3 @@ def _read_file(path: Path, request: Request) -> Table:
             "its extension says."
         ) from error
     return replace(table, name=tidy(path.name), checksum=checksum(path))
-
-
-def checksum(path: Path) -> str:
-    """The file's SHA-256."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
