@@ -43,6 +43,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, CycloptsError, OSError) as error:
         print(f"htekit: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("htekit: The memory ran out. Free some, or give a smaller job.", file=sys.stderr)
+        sys.exit(2)
     except KeyboardInterrupt:
         if arguments is None:
             # Work is saved by now, and a normal exit would wait for threads still in the core.

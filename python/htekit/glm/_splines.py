@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from htekit import _core
-from htekit._arguments import whole_number
+from htekit._arguments import require_memory, whole_number
 from htekit._arrays import Floats, Values, vector
 from htekit.errors import InputError
 
@@ -18,7 +18,10 @@ def spline_knots(x: Values, *, count: int = 4) -> Floats:
     Equal knots merge. Where fewer than three are left there are none, and the spline is a line.
     """
     count = whole_number("The number of knots", count, low=_FEWEST_KNOTS, high=_MOST_KNOTS)
-    return np.array(_core.models.spline_knots(vector("x", x), count), dtype=np.float64)
+    values = vector("x", x)
+    # Each value is copied into a bucket, with its weight and the bucket's number.
+    require_memory("Placing the knots", 18 * len(values), remedy="Give fewer rows.")
+    return np.array(_core.models.spline_knots(values, count), dtype=np.float64)
 
 
 def restricted_cubic_spline(x: Values, *, knots: int | Values = 4) -> Floats:
@@ -29,6 +32,9 @@ def restricted_cubic_spline(x: Values, *, knots: int | Values = 4) -> Floats:
     """
     values = vector("x", x)
     places = _places(knots) if hasattr(knots, "__len__") else spline_knots(values, count=knots)
+    require_memory(
+        "This spline", 9 * len(values) * max(len(places) - 1, 1), remedy="Give fewer rows."
+    )
     basis = _core.models.spline_basis(values, places.tolist())
     if not np.isfinite(basis).all():
         raise InputError(

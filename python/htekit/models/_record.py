@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from htekit import _core
+from htekit._arguments import require_memory
 from htekit.errors import InputError
 
 FORMAT = "htekit model"
@@ -45,7 +46,11 @@ class Record:
 def read_document(path: Path) -> dict[str, Any] | None:
     """The contents of a saved model of any version; None for another kind of file."""
     try:
+        size = 3 * path.stat().st_size
+        require_memory(f"Reading {path.name} as a model", size, remedy="Check the path.")
         document = json.loads(path.read_bytes())
+    except InputError:
+        raise
     except (ValueError, RecursionError):
         return None
     except OSError as error:

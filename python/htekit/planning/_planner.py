@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -13,6 +14,7 @@ from htekit.errors import InputError
 from htekit.methods import rekkas2023
 from htekit.planning._record import Plan
 from htekit.planning._tables import errors, power, truths, worst_cases
+from htekit.scenarios._options import MAX_SCENARIOS
 from htekit.simulation import simulate
 
 if TYPE_CHECKING:
@@ -131,7 +133,8 @@ def _size(trial: object, n: int | None, numbers: dict[str, Any]) -> int:
 def _sizes(n: int, sizes: object) -> list[int]:
     if sizes is None:
         return [n, 2 * n] if n > _LARGE_TRIAL else [n, 2 * n, 4 * n]
-    given = sizes if isinstance(sizes, Iterable) else [sizes]
+    # One more than a grid takes is enough for it to refuse them.
+    given = islice(sizes, MAX_SCENARIOS + 1) if isinstance(sizes, Iterable) else [sizes]
     return sorted({n, *(whole_number("a size", size, low=2) for size in given)})
 
 

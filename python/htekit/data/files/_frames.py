@@ -42,7 +42,10 @@ def read(source: Any, request: Request) -> Table:
 
 
 def read_parquet(path: Path, request: Request) -> Table:
-    return read(pl.scan_parquet(path, glob=False), request)
+    scan = pl.scan_parquet(path, glob=False)
+    rows = scan.select(pl.len()).collect().item()
+    request.require_room(Header(scan.collect_schema().names()), rows)
+    return read(scan, request)
 
 
 def _from_columns(source: Mapping[Any, Any]) -> pl.DataFrame:

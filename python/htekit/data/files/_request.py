@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from htekit._arguments import require_memory
 from htekit.data._formula import Formula
 from htekit.data._spelling import Header, fold, listing
 from htekit.data._tokens import names_in
 from htekit.errors import InputError, unknown_name
 
 _JOINT = "\u241f"
+# A number as it is read, and one copy of it.
+_BYTES_A_CELL = 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,14 @@ class Request:
 
     def columns(self, header: Header) -> list[str]:
         return [header.names[position] for position in self.positions(header)]
+
+    def require_room(self, header: Header, rows: int) -> None:
+        """For a compressed file, whose size says little about the memory that it will take."""
+        require_memory(
+            f"Reading {rows:,} rows",
+            _BYTES_A_CELL * rows * len(self.positions(header)),
+            remedy="Save a file with fewer rows or columns.",
+        )
 
     def matches(self, names: Iterable[str]) -> int:
         """How many of the wanted names are among `names`."""

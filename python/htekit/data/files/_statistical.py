@@ -30,7 +30,10 @@ def read(path: Path, request: Request) -> Table:
     options = {"output_format": "polars"}
     if request.encoding:
         options["encoding"] = request.encoding
-    header = Header(reader(path, metadataonly=True, **options)[1].column_names)
+    about = reader(path, metadataonly=True, **options)[1]
+    header = Header(about.column_names)
+    # Transport and portable files do not say how many rows they have.
+    request.require_room(header, about.number_rows or 0)
     cells, about = reader(path, usecols=request.columns(header), **options)
     labels = {
         name: value_labels(pairs.items()) for name, pairs in about.variable_value_labels.items()
