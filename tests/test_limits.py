@@ -36,10 +36,11 @@ def test_a_job_past_the_free_memory(job):
         JOBS[job]()
 
 
-def test_a_small_parquet_file_of_very_many_rows(tmp_path):
-    path = tmp_path / "trial.parquet"
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_small_file_of_very_many_rows(tmp_path, kind):
+    path = tmp_path / f"trial.{kind}"
     zeros = pl.repeat(0, MANY // 2, dtype=pl.Int8)
-    pl.select(y=zeros, z=zeros).write_parquet(path)
+    getattr(pl.select(y=zeros, z=zeros), f"write_{kind}")(path)
     with pytest.raises(htekit.InputError, match="Reading 5,000,000 rows needs about"):
         htekit.load_trial(path, outcome="y", treatment="z")
 

@@ -227,3 +227,18 @@ def test_ctrl_c_while_publishing_keeps_the_earlier_files(tmp_path, monkeypatch):
     assert set(threads) == {threading.current_thread()}
     assert pl.read_parquet(tmp_path / "results.parquet").equals(earlier)
     assert not list(tmp_path.glob("*.part"))
+
+
+def test_a_summary_that_another_program_holds_open(tmp_path, monkeypatch):
+    replace = Path.replace
+
+    def as_on_windows(draft, target):
+        if target.name == "summary.csv":
+            raise PermissionError(errno.EACCES, "Access is denied")
+        return replace(draft, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", as_on_windows)
+        with pytest.raises(OSError, match="close its files"):
+            run(small(), tmp_path)
+    assert run(small(), tmp_path).equals(run(small()))

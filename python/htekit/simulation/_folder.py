@@ -229,8 +229,11 @@ class Writer:
             yield
         # Polars wraps a failure of the disk in an error of its own.
         except (OSError, pl.exceptions.ComputeError) as error:
+            # Windows does not replace a file that is open, as the summary may be in Excel.
+            denied = isinstance(error, PermissionError)
+            remedy = "close its files and check its permissions" if denied else "make room"
             raise OSError(
-                f"Could not write to {self._folder} ({error}). What was saved is kept: make room, "
+                f"Could not write to {self._folder} ({error}). What was saved is kept: {remedy}, "
                 "then run the same command again."
             ) from error
 

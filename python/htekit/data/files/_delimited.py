@@ -39,6 +39,7 @@ def read(path: Path, request: Request) -> Table:
         body = [row for _, row in head[place + 1 :]]
         header = _layout.header_of(_as_wide_as_rows(names, body))
         positions, width = request.positions(header), len(header.names)
+        request.require_room(header, _count_lines(path) - (line - 1))
         file.seek(0)
         for _ in range(line - 1):
             file.readline()
@@ -85,6 +86,11 @@ def _encoding(path: Path) -> str:
             "encoding, or give the file the extension of its format."
         )
     return match.encoding
+
+
+def _count_lines(path: Path) -> int:
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 20), b""))
 
 
 def _fit(top: list[str], separator: str, request: Request) -> tuple[int, int]:

@@ -13,8 +13,8 @@ from htekit.data._tokens import names_in
 from htekit.errors import InputError, unknown_name
 
 _JOINT = "\u241f"
-# A number as it is read, and one copy of it.
-_BYTES_A_CELL = 16
+# A cell as it is read and one copy of it; and what checking a trial adds to each row.
+_BYTES_A_CELL, _BYTES_A_ROW = 16, 72
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,10 @@ class Request:
         return [header.names[position] for position in self.positions(header)]
 
     def require_room(self, header: Header, rows: int) -> None:
-        """For a compressed file, whose size says little about the memory that it will take."""
+        """Refuse rows that memory cannot hold, of which a file's size says little."""
         require_memory(
             f"Reading {rows:,} rows",
-            _BYTES_A_CELL * rows * len(self.positions(header)),
+            rows * (_BYTES_A_ROW + _BYTES_A_CELL * len(self.positions(header))),
             remedy="Save a file with fewer rows or columns.",
         )
 
