@@ -39,7 +39,7 @@ def read(path: Path, request: Request) -> Table:
         body = [row for _, row in head[place + 1 :]]
         header = _layout.header_of(_as_wide_as_rows(names, body))
         positions, width = request.positions(header), len(header.names)
-        request.require_room(header, _count_lines(path) - (line - 1))
+        request.require_room(header, _count_lines(path) - (line - 1), text=True)
         file.seek(0)
         for _ in range(line - 1):
             file.readline()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from htekit._arguments import require_memory
@@ -15,6 +15,8 @@ from htekit.errors import InputError, unknown_name
 _JOINT = "\u241f"
 # A cell as it is read and one copy of it; and what checking a trial adds to each row.
 _BYTES_A_CELL, _BYTES_A_ROW = 16, 72
+# For each cell of text that is used, and so is tidied and turned into a number.
+_BYTES_TO_PARSE = 40
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,14 @@ class Request:
     def columns(self, header: Header) -> list[str]:
         return [header.names[position] for position in self.positions(header)]
 
-    def require_room(self, header: Header, rows: int) -> None:
+    def require_room(self, header: Header, rows: int, *, text: bool = False) -> None:
         """Refuse rows that memory cannot hold, of which a file's size says little."""
+        row = _BYTES_A_ROW + _BYTES_A_CELL * len(self.positions(header))
+        if text:
+            row += _BYTES_TO_PARSE * len(replace(self, everything=False).positions(header))
         require_memory(
             f"Reading {rows:,} rows",
-            rows * (_BYTES_A_ROW + _BYTES_A_CELL * len(self.positions(header))),
+            rows * row,
             remedy="Save a file with fewer rows or columns.",
         )
 
