@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import htekit
 from htekit import _core
+from htekit.analysis._settings import default_resamples
 from htekit.analysis._summary import RELATIVE_CLAIM
 from htekit.models import native_trial
 
@@ -205,3 +206,15 @@ def test_every_risk_based_model_gives_intervals(analysis):
     for model in analysis.models.values():
         predicted = model.predict()
         assert (predicted["benefit_lower"] < predicted["benefit_upper"]).all()
+
+
+def test_a_threshold_that_nobody_chose_is_called_so(patients, load, quick):
+    trial = load(patients.head(800))
+    assert "not chosen on clinical grounds" in quick(trial).findings[-1]
+    assert "not chosen" not in quick(trial, threshold=0.02).findings[-1]
+
+
+@pytest.mark.parametrize(("level", "resamples"), [(0.95, 200), (0.99, 1000)])
+def test_the_default_resamples_fall_with_the_patients(level, resamples):
+    assert default_resamples(1_000_000, level) == resamples
+    assert default_resamples(100_000, level) == 2000

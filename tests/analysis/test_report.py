@@ -127,3 +127,24 @@ def test_real_trials(command, reference_dir, tmp_path, name):
     code, out, err = command("analyze", file, *REAL[name].split(), *QUICK, "--out", tmp_path)
     assert code == 0, err
     assert out.splitlines()[-1][:30] in page_text(tmp_path / "report.html")
+
+
+def test_a_lone_patients_values_and_level(patients, load, quick, tmp_path):
+    row = pl.int_range(pl.len())
+    frame = patients.drop_nulls("death").with_columns(
+        troponin=pl.when(row < 3).then(777_001.0 + row),
+        site=pl.when(row == 0).then(pl.lit("Lone")).otherwise(pl.lit("Main")),
+        arm=pl.when(row == 0).then(pl.lit("placebo")).when(row < 3).then(pl.lit("x")),
+    )
+    frame = frame.with_columns(
+        pl.col("arm").fill_null(
+            pl.when(row % 2 == 0).then(pl.lit("placebo")).otherwise(pl.lit("x"))
+        )
+    )
+    result = quick(load(frame, covariates=["age", "troponin", "site"]))
+    means = result.baseline.filter(covariate="troponin", statistic="mean")
+    assert means.select("control", "treated", "sd_treated").row(0) == (None, None, None)
+    page = page_text(result.write(tmp_path))
+    assert "one or two patients stand behind" in page
+    assert "site[Lone]" in result.cautions[-1]
+    assert "Reference levels: site, Main." in page

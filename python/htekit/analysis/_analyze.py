@@ -22,7 +22,13 @@ from htekit._arrays import Floats
 from htekit.analysis import _curves, _effects, _risk
 from htekit.analysis._baseline import baseline_table
 from htekit.analysis._result import Analysis
-from htekit.analysis._settings import RISK_FOLDS, RISK_REPEATS, Settings, choose_methods
+from htekit.analysis._settings import (
+    RISK_FOLDS,
+    RISK_REPEATS,
+    Settings,
+    choose_methods,
+    default_resamples,
+)
 from htekit.analysis._strata import Strata, expit
 from htekit.analysis._validation import Validation, cross_validate
 from htekit.data import Trial
@@ -39,7 +45,7 @@ def analyze(
     *,
     method: str | Method = "linear",
     compare: str | Method | Iterable[str | Method] = (),
-    bootstrap: int = 2000,
+    bootstrap: int | None = None,
     level: float = 0.95,
     strata: int = 4,
     in_sample_strata: bool = False,
@@ -58,7 +64,8 @@ def analyze(
         trial: From `load_trial`.
         method: The primary method, which `Analysis.model` and the summary use.
         compare: Methods to set beside it, besides `constant`, `linear` and `rcs3`.
-        bootstrap: Resamples for the bands and each patient's interval; 0 for none.
+        bootstrap: Resamples for the bands and each patient's interval; 0 for none. By default
+            2,000, and fewer beyond 100,000 patients.
         level: Of every interval; the tests are at one minus this.
         strata: How many strata of risk, of equal size.
         in_sample_strata: Cut the strata as the papers do, on risk that was fitted to the same
@@ -82,6 +89,9 @@ def analyze(
     }.items():
         if not isinstance(flag, bool):
             raise InputError(f"{name} is {flag!r}; give True or False.")
+    level = real_number("level", level, low=0.5, high=0.999)
+    if bootstrap is None:
+        bootstrap = default_resamples(trial.n, level)
     if repeats is None:
         repeats = int(np.clip(2_000_000 // trial.n, 2, 20))
     if threshold is not None:
@@ -89,7 +99,7 @@ def analyze(
     settings = Settings(
         methods=choose_methods(method, compare, stage_two_only=stage_two_only),
         bootstrap=whole_number("bootstrap", bootstrap, low=0, high=100_000),
-        level=real_number("level", level, low=0.5, high=0.999),
+        level=level,
         strata=whole_number("strata", strata, low=2, high=10),
         in_sample_strata=in_sample_strata,
         folds=whole_number("folds", folds, low=2, high=20),
@@ -97,6 +107,7 @@ def analyze(
         stage_two_only=stage_two_only,
         surplus=choice("surplus", surplus, ("slice", "drop")),
         threshold=threshold,
+        threshold_is_given=threshold is not None,
         seed=seed_value(seed),
     )
     settings.require_enough_resamples()

@@ -16,6 +16,8 @@ from htekit._arrays import Floats
 FLAG_RATE = 0.01
 # A level with fewer patients expected in the smaller arm is pooled for the test.
 _LEAST_EXPECTED = 2.0
+# The mean and the SD of fewer values would give them away.
+_LEAST_AVERAGED = 3
 
 _SCHEMA = pl.Schema(
     {
@@ -62,7 +64,12 @@ def _describe(values: pl.Series, z: Floats) -> Iterator[dict[str, Any]]:
     distinct, counts = tally["value"], tally.drop("value").to_numpy().astype(np.float64)
     known = counts.sum(axis=0)
     everyone = np.array([(z == 0).sum(), (z == 1).sum()], dtype=np.float64)
-    if values.dtype.is_numeric() and len(distinct) > 2:
+    # A measurement that only one or two patients have is no level.
+    if (
+        values.dtype.is_numeric()
+        and len(distinct)
+        and (len(distinct) > 2 or known.sum() < _LEAST_AVERAGED)
+    ):
         rows = [_mean(distinct.to_numpy(), counts) | {"p": _rank_test(counts)}]
     else:
         names = [f"{each:g}" if isinstance(each, float) else each for each in distinct]
@@ -82,6 +89,7 @@ def _mean(distinct: Floats, counts: Floats) -> dict[str, Any]:
     patients = counts.sum(axis=0)
     with np.errstate(all="ignore"):
         means = (distinct[:, None] * counts).sum(axis=0) / patients
+        means[patients < _LEAST_AVERAGED] = np.nan
         variances = ((distinct[:, None] - means) ** 2 * counts).sum(axis=0) / (patients - 1)
     sd_control, sd_treated = map(_finite, np.sqrt(variances))
     row = _compare("mean", patients, means, variances)
@@ -114,7 +122,7 @@ def _finite(value: float) -> float | None:
 def _rank_test(counts: Floats) -> float | None:
     """Wilcoxon's test, from the patients of each arm at each rising value."""
     tied, (control, treated) = counts.sum(axis=1), counts.sum(axis=0)
-    if not control or not treated:
+    if not control or not treated or len(tied) < 2:
         return None
     n = control + treated
     ranks = np.cumsum(tied) - tied / 2 - n / 2

@@ -83,18 +83,20 @@ def _benefit(analysis: Analysis) -> Iterator[str]:
         f"{settings.primary.label}. Variation in the odds ratio was tested by the likelihood ratio "
         "of the linear interaction and, secondarily, of the spline."
     )
+    if "firth" in analysis.fits["status"]:
+        yield "Where the outcomes were separated, a fit took Firth's penalty."
     if settings.bootstrap:
         refitted = (
             ""
             if analysis.is_published
-            else ", with the risk model refitted in each and the trend of the odds ratio widened "
-            "for the noise in that model"
+            else ", with the risk model refitted in each and the trend of the odds ratio stretched "
+            "by the inverse square root of that model's reliability"
         )
         yield (
             f"Bands are pointwise percentiles of {settings.bootstrap:,} bootstrap resamples of "
             f"patients within arms{refitted}."
         )
-        if not isinstance(settings.primary, RiskBased):
+        if not (analysis.is_published and isinstance(settings.primary, RiskBased)):
             yield (
                 f"A patient's interval comes from resamples of {settings.interval_method.label}, "
                 "corrected for the inflation of their coefficients."

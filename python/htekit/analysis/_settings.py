@@ -40,6 +40,7 @@ class Settings:
     stage_two_only: bool
     surplus: str
     threshold: float | None
+    threshold_is_given: bool
     seed: int
 
     @property
@@ -88,6 +89,11 @@ class Settings:
                 f"bootstrap is {self.bootstrap}, too few for {100 * self.level:g}% bands. Give at "
                 f"least {least}, or 0 for none."
             )
+
+
+def default_resamples(patients: int, level: float) -> int:
+    """2,000, falling beyond 100,000 patients until five lie outside each limit."""
+    return min(max(100 * (2_000_000 // patients), round(10 / (1 - level))), 2000)
 
 
 def choose_methods(

@@ -35,6 +35,12 @@ def cautions(analysis: Analysis) -> Iterator[str]:
             "the arm; either biases the results by risk. Check before reading on."
         )
     yield from _fit_cautions(analysis)
+    if rare := _rare_columns(analysis):
+        yield (
+            f"Only one or two patients stand behind {listing(map(tidy, rare))}. Such a coefficient "
+            "is no basis for prediction, and can give away their outcomes: merge the level with "
+            "another before sharing this report or the model."
+        )
 
 
 def findings(analysis: Analysis) -> Iterator[str]:
@@ -123,6 +129,18 @@ def _fit_cautions(analysis: Analysis) -> Iterator[str]:
                 f"{row['method']}, so the bootstrap intervals are unreliable. {row['reason']}"
             )
             break
+
+
+def _rare_columns(analysis: Analysis) -> list[str]:
+    """Those in which all but one or two patients have the same value."""
+    trial = analysis.model.trial
+    if trial is None or (analysis.is_published and "curve" in analysis.model.predictor):
+        return []
+    return [
+        name
+        for name, values in zip(trial.design.columns, trial.x.T, strict=True)
+        if 0 < min((values != values.min()).sum(), (values != values.max()).sum()) <= 2
+    ]
 
 
 def _overall(analysis: Analysis) -> str:
@@ -220,14 +238,24 @@ def _validation(analysis: Analysis) -> Iterator[str]:
     decision = decisions.row(0, named=True)
     c = analysis.validation.filter(method=label)["c_for_benefit"].item()
     scope = " of stage two alone, which is optimistic" if analysis.settings.stage_two_only else ""
+    share = decision["share_treated"]
+    selected = (
+        "under 1%" if 0 < share < 0.005 else "over 99%" if 0.995 < share < 1 else f"{share:.0%}"
+    )
+    origin = (
+        ""
+        if analysis.settings.threshold_is_given
+        else " The threshold was not chosen on clinical grounds: it lies as near as it can to the "
+        "average benefit, where selecting patients looks best."
+    )
     yield (
         f"In cross-validation{scope}, the primary method ({label}) had a c-for-benefit of "
         f"{show.fixed(c, 3)}; chance gives 0.5. If treatment is worth giving for a benefit above "
         f"{show.points(threshold)} percentage points, it selects "
-        f"{decision['share_treated']:.0%} of patients, for a net benefit of "
+        f"{selected} of patients, for a net benefit of "
         f"{show.points(decision['net_benefit'], 2)} events prevented per 100 patients, against "
         f"{show.points(decision['treat_everyone'], 2)} for treating everyone and 0 for treating no "
-        "one. These figures have no intervals, and their differences may be chance."
+        f"one. These figures have no intervals, and their differences may be chance.{origin}"
     )
 
 

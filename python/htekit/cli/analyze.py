@@ -20,7 +20,7 @@ def run(
     out: Path | None = None,
     method: str = "linear",
     compare: Several = None,
-    bootstrap: int = 2000,
+    bootstrap: int | None = None,
     level: float = 0.95,
     strata: int = 4,
     in_sample_strata: Flag = False,
@@ -36,11 +36,10 @@ def run(
 
     Args:
         file: The trial, a row for each patient: CSV, Excel, Parquet, SPSS, Stata, SAS or R.
-        out: The folder for the report, the model, the tables and the figures. By default the
-            file's name with "-analysis", here.
+        out: The folder for the report, model, tables and figures; by default FILE-analysis, here.
         method: The primary method, such as constant, rcs3, lasso or "linear(risk_model=blinded)".
         compare: Methods to set beside it, besides constant, linear and rcs3.
-        bootstrap: Resamples for the bands and each patient's interval; 0 for none.
+        bootstrap: Resamples; 0 for no bands. By default 2,000, and fewer beyond 100,000 patients.
         level: The level of every interval.
         strata: How many strata of risk.
         in_sample_strata: Cut strata on in-sample risk, as the papers do, not out of fold.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from htekit.report.analysis import numbers
 from htekit.report.analysis.charts import figures
-from htekit.report.analysis.tables import adverse_tables, tables, validation_gaps
+from htekit.report.analysis.tables import adverse_tables, reference_levels, tables, validation_gaps
 from htekit.report.drawing import Figure, draw, figure_files
 from htekit.report.folder import check_folder, write_folder
 from htekit.report.pages import render
@@ -50,6 +50,7 @@ def _page(analysis: Analysis, drawn: Mapping[str, Figure], frame: str) -> str:
         tables=tables(analysis),
         adverse=adverse_tables(analysis),
         validation_gaps=validation_gaps(analysis),
+        reference_levels=reference_levels(analysis),
         figures=drawn,
         show=numbers,
         numbered=lambda kind, caption: f"{kind} {next(counters[kind])}. {caption}",

@@ -76,6 +76,13 @@ def validation_gaps(analysis: Analysis) -> str:
     return f" Folds left out of the means: {'; '.join(told)}." if told else ""
 
 
+def reference_levels(analysis: Analysis) -> str:
+    """A sentence on the levels that the odds ratios are against, if any."""
+    terms = analysis.model.design.terms
+    levels = [f"{term.name}, {term.fill}" for term in terms if term.is_categorical]
+    return f" Reference levels: {'; '.join(levels)}." if levels else ""
+
+
 def _text(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     rows = frame.rows(named=True)
     cells = {name: [cell(row) for row in rows] for name, cell in columns.items()}
