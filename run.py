@@ -67,7 +67,7 @@ def main() -> None:
     elif arguments[0] == "test":
         install("test lint")
         call("cargo", "test", "--locked", "--quiet")
-        call(PYTHON, "-m", "pytest", "--quiet", *arguments[1:])
+        call(PYTHON, "-m", "pytest", "--quiet", "-n2", "--dist=loadfile", *arguments[1:])
     elif arguments[0] == "lint":
         install("test lint")
         call(PYTHON, "-m", "ruff", "check")
