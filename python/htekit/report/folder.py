@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import polars as pl
 
-from htekit._files import PathLike
+from htekit._files import PathLike, checksum
 from htekit.data import write_csv
 from htekit.errors import InputError
 
@@ -38,7 +37,7 @@ def write_folder(
         new, old = Path(scratch, "new"), Path(scratch, "old")
         for name, content in files.items():
             _write(new / name, content)
-        checksums = {name: _checksum(new / name) for name in files}
+        checksums = {name: checksum(new / name) for name in files}
         _write(new / _RECORD, json.dumps({"version": _VERSION, "kind": kind, "files": checksums}))
         moves = [(folder / name, old / name) for name in earlier]
         _move_all(moves + [(new / name, folder / name) for name in (_RECORD, *files)])
@@ -48,10 +47,10 @@ def _replaceable(folder: Path, kind: str, names: Iterable[str]) -> list[str]:
     """The earlier output's files that are still as they were written."""
     own = [
         name
-        for name, checksum in _recorded(folder, kind).items()
+        for name, written in _recorded(folder, kind).items()
         if (folder / name).is_file()
         and (folder / name).resolve().is_relative_to(folder.resolve())
-        and _checksum(folder / name) == checksum
+        and checksum(folder / name) == written
     ]
     for name in names:
         for parent in (folder / name).parents:
@@ -89,11 +88,6 @@ def _write(path: Path, content: bytes | str | pl.DataFrame) -> None:
         write_csv(content, path)
     else:
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _move_all(moves: Iterable[tuple[Path, Path]]) -> None:
