@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-import printed
-from harness import GUSTO, reference_dir
 
 import htekit
+import printed
+from harness import GUSTO, reference_dir
 from htekit import report
 from htekit.simulation import open_run
 

@@ -1,12 +1,5 @@
 //! Quantiles that interpolate linearly (R's type 7).
 
-/// The quantile of values in rising order, of which there is at least one.
-pub fn of_sorted(sorted: &[f64], probability: f64) -> f64 {
-    interpolate(sorted.len() as f64, probability, |rank| {
-        sorted[rank as usize]
-    })
-}
-
 /// Quantiles of values in any order. Frequency weights give those of the repeated values.
 pub fn quantiles(values: &[f64], weights: Option<&[f64]>, probabilities: &[f64]) -> Vec<f64> {
     Distribution::new(values, weights).quantiles(probabilities)
@@ -126,7 +119,7 @@ mod tests {
             let probabilities = [0.0, probability, 1.0];
             prop_assert_eq!(
                 quantiles(&values, Some(&weights), &probabilities),
-                probabilities.map(|p| of_sorted(&repeated, p))
+                probabilities.map(|p| interpolate(repeated.len() as f64, p, |k| repeated[k as usize]))
             );
         }
     }
