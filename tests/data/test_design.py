@@ -5,6 +5,7 @@ import copy
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 
 from htekit import InputError, example_trial, load_trial
@@ -114,3 +115,13 @@ def test_any_damage_is_refused_or_harmless(design):
             node[last] = damage
             with contextlib.suppress(InputError):
                 assert np.isfinite(Design.from_dict(saved).encode(PATIENT).x).all()
+
+
+@pytest.mark.parametrize("slip", ["male.", "\uff4d\uff41\uff4c\uff45"])
+def test_a_mistyped_level_is_named(slip):
+    frame = pl.DataFrame({"y": [0, 1, 1] * 20, "z": [0, 1] * 30})
+    frame = frame.with_columns(sex=pl.Series(["male"] * 30 + [slip] + ["female"] * 29))
+    roles = {"outcome": "y", "treatment": "z", "covariates": ["sex"]}
+    with pytest.raises(InputError, match="row 31, which looks like 'male'"):
+        load_trial(frame, **roles)
+    assert len(load_trial(frame, **roles, categorical=["sex"]).design.columns) == 2

@@ -44,6 +44,11 @@ def key(value: object) -> str:
     return tidy(float(text)) if len(text) < 16 and _NUMBER.fullmatch(text) else text
 
 
+def bare(value: str) -> str:
+    """What a value shares with its slips: a stop or comma after it, or full-width letters."""
+    return fold(unicodedata.normalize("NFKC", value)).rstrip(".,; ")
+
+
 def in_order(value: str) -> tuple[bool, float, str]:
     """Sorts numbers by size, then words by the alphabet."""
     text = key(value)

@@ -12,7 +12,7 @@ from htekit._arrays import Floats
 from htekit.data._column import Column, Levels, first
 from htekit.data._formula import Formula, is_identifier
 from htekit.data._reading import Reading, refuse_partly_labelled
-from htekit.data._spelling import key, listing, quoted
+from htekit.data._spelling import bare, key, listing, quoted
 from htekit.data._table import Table
 from htekit.errors import InputError
 
@@ -206,6 +206,20 @@ def _knots(name: str, values: pl.Series, count: int) -> tuple[float, ...]:
     return knots
 
 
+def _refuse_mistyped_level(column: Column, levels: Levels) -> None:
+    """`male.` beside `male` is more likely a slip than a level."""
+    commoner: dict[str, str] = {}
+    for index in np.argsort(-levels.counts(), kind="stable"):
+        name = levels.names[index]
+        usual = commoner.setdefault(bare(name), name)
+        if usual != name:
+            raise column.fault(
+                int((levels.index == index).argmax()),
+                f"which looks like {quoted(usual)}. Spell them alike or, if they are two levels, "
+                "list the column under categorical.",
+            )
+
+
 def _check_levels(column: Column, levels: Levels, *, declared: bool) -> None:
     name, count = column.name, len(levels.names)
     if not count:
@@ -221,6 +235,7 @@ def _check_levels(column: Column, levels: Levels, *, declared: bool) -> None:
                 "and its other values look like numbers with units too. Leave only the numbers "
                 "or, if the values are levels, list the column under categorical.",
             )
+        _refuse_mistyped_level(column, levels)
     if is_identifier(levels):
         raise InputError(
             f"{name!r} has {count:,} different values in {len(levels.index):,} patients, as an "
