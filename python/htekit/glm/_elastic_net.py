@@ -26,7 +26,7 @@ from htekit._arrays import (
     vector,
 )
 from htekit.errors import InputError
-from htekit.glm._inputs import as_matrix, by_column, frame_names, frequencies, new_rows
+from htekit.glm._inputs import as_matrix, frame_names, frequencies, new_rows
 
 MAX_COLUMNS = 100_000
 MAX_FOLDS = 1_000
@@ -124,7 +124,7 @@ def elastic_net_cv(
     _require_room(*matrix.shape, folds=count, penalties=len(penalties) if penalties else 200)
     require_finite("x", matrix)
     curve = _core.elastic_net.cross_validate(
-        by_column(matrix),
+        matrix,
         y,
         alpha=alpha,
         folds=count if fold_ids is None else fold_ids,

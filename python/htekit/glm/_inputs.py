@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from htekit._arrays import Floats, Values, floats, require_finite, vector
 from htekit.errors import InputError, unknown_name
 
@@ -53,15 +51,3 @@ def frequencies(values: Values) -> Floats:
             "each row stands for."
         )
     return weights
-
-
-def by_column(matrix: Floats) -> Floats:
-    """In Fortran order, copied only if it is not."""
-    if matrix.flags.f_contiguous:
-        return matrix
-    # Block by block, since NumPy would read the whole of a large array once for each column.
-    copy = np.empty(matrix.shape, order="F")
-    rows = max(64, 32_768 // matrix.shape[1])
-    for first in range(0, len(matrix), rows):
-        copy[first : first + rows] = matrix[first : first + rows]
-    return copy

@@ -19,7 +19,7 @@ from htekit._arrays import (
     vector,
 )
 from htekit.errors import InputError
-from htekit.glm._inputs import as_matrix, by_column, frame_names, frequencies, new_rows
+from htekit.glm._inputs import as_matrix, frame_names, frequencies, new_rows
 
 if TYPE_CHECKING:
     import polars as pl
@@ -109,9 +109,7 @@ def logistic(
     if weights is not None:
         require_finite("x", matrix)
     try:
-        fit = _core.logistic.fit(
-            by_column(matrix), y, weights, offset, bool(intercept), thread_count(threads)
-        )
+        fit = _core.logistic.fit(matrix, y, weights, offset, bool(intercept), thread_count(threads))
     except InputError:
         # The core refuses what is not finite in the rows that it reads, which saves a pass here.
         require_finite("x", matrix)

@@ -62,7 +62,9 @@ pub fn sized<T: Send>(
     operations: usize,
     job: impl FnOnce(&Workers) -> Result<T> + Send,
 ) -> PyResult<T> {
-    if operations < 2_000_000 {
+    // One thread needs another only to hear Ctrl-C, which can wait for some tens of milliseconds.
+    let few = if threads == 1 { 20_000_000 } else { 2_000_000 };
+    if operations < few {
         brief(py, || job(&Workers::default()))
     } else {
         interruptible(py, threads, job)

@@ -10,7 +10,7 @@ pub mod elastic_net {
     use pyo3::prelude::*;
     use pyo3::types::PyDict;
 
-    use crate::arrays::to_array;
+    use crate::arrays::{to_array, to_columns};
     use crate::call::interruptible;
 
     #[derive(FromPyObject)]
@@ -19,7 +19,7 @@ pub mod elastic_net {
         Count(usize),
     }
 
-    /// The arguments have been checked in Python, and `x` is in Fortran order.
+    /// The arguments have been checked in Python.
     #[pyfunction]
     #[pyo3(signature = (x, y, *, alpha, folds, lambdas, factors, weights, arms, seed, threads))]
     #[expect(clippy::too_many_arguments)]
@@ -37,7 +37,8 @@ pub mod elastic_net {
         threads: usize,
     ) -> PyResult<Bound<'py, PyDict>> {
         let y = y.as_slice()?;
-        let columns: Vec<_> = x.as_slice()?.chunks(y.len()).collect();
+        let columns = to_columns(x.as_array());
+        let columns: Vec<_> = columns.iter().map(AsRef::as_ref).collect();
         let data = Data {
             columns: &columns,
             y,

@@ -9,7 +9,7 @@ pub mod logistic {
     use pyo3::prelude::*;
     use pyo3::types::PyDict;
 
-    use crate::arrays::{to_array, to_matrix};
+    use crate::arrays::{to_array, to_columns, to_matrix};
     use crate::call::{brief, sized};
 
     type Vector<'py> = PyReadonlyArray1<'py, f64>;
@@ -18,7 +18,6 @@ pub mod logistic {
         Ok(values.as_ref().map(Vector::as_slice).transpose()?)
     }
 
-    /// `x` is in Fortran order, and is read where it lies.
     #[pyfunction]
     fn fit<'py>(
         x: PyReadonlyArray2<'py, f64>,
@@ -29,15 +28,17 @@ pub mod logistic {
         threads: usize,
     ) -> PyResult<Bound<'py, PyDict>> {
         let (py, y) = (x.py(), y.as_slice()?);
-        let columns: Vec<_> = x.as_slice()?.chunks(y.len()).collect();
-        let problem = Problem {
-            weights: optional(&weights)?,
-            offset: optional(&offset)?,
-            intercept,
-            ..Problem::new(&columns, y)
-        };
-        let operations = y.len() * (columns.len() + 4).pow(2);
+        let (x, weights, offset) = (x.as_array(), optional(&weights)?, optional(&offset)?);
+        let operations = y.len() * (x.ncols() + 4).pow(2);
         let fit = sized(py, threads, operations, |workers| {
+            let columns = to_columns(x);
+            let columns: Vec<_> = columns.iter().map(AsRef::as_ref).collect();
+            let problem = Problem {
+                weights,
+                offset,
+                intercept,
+                ..Problem::new(&columns, y)
+            };
             logistic::fit(&problem, workers)
         })?;
         let result = PyDict::new(py);

@@ -55,8 +55,19 @@ pub fn evaluate(
     coef: &[f64],
     workers: &Workers,
 ) -> Result<Likelihood> {
+    evaluate_part(basis, response, coef, chunks(basis), workers)
+}
+
+/// The sums over some runs of rows, of which there is at least one.
+pub fn evaluate_part(
+    basis: &Basis,
+    response: Response,
+    coef: &[f64],
+    runs: impl Iterator<Item = Range<usize>>,
+    workers: &Workers,
+) -> Result<Likelihood> {
     let parts = workers.map(
-        chunks(basis),
+        runs,
         |rows| vectorized!(simd => evaluate_rows(simd, basis, response, coef, rows, workers)),
     )?;
     let total = parts.into_iter().reduce(|mut total, part| {

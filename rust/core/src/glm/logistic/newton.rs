@@ -5,7 +5,7 @@
 //! that proof for free, and only the others pay for the test of separation.
 
 use super::basis::{Basis, WELL_CONDITIONED};
-use super::likelihood::{Likelihood, Response, evaluate, predict};
+use super::likelihood::{Likelihood, Response, evaluate, evaluate_part, predict};
 use super::separation::{is_separated, one_column_separates};
 use super::start::Totals;
 use super::{Solution, Status, not_converged};
@@ -93,6 +93,16 @@ pub fn maximize(
             if level && steps == 0 {
                 let gain = gain * mean_weight;
                 totals.improve_first_step(basis, response.y, &mut step, gain, workers)?;
+            } else {
+                bend(
+                    basis,
+                    response,
+                    &coef,
+                    &mut step,
+                    &current.score,
+                    &factor,
+                    workers,
+                )?;
             }
             (coef, current) = advance(basis, response, &coef, &step, current.deviance, workers)?;
         } else {
@@ -102,6 +112,44 @@ pub fn maximize(
         factor = Cholesky::new(&current.information, WELL_CONDITIONED);
     }
     Err(not_converged())
+}
+
+/// Newton's step takes the score to be linear. A sample of a large problem's rows tells how far
+/// from linear it is, and allowing for that saves about one pass over them all.
+fn bend(
+    basis: &Basis,
+    response: Response,
+    coef: &[f64],
+    step: &mut [f64],
+    score: &[f64],
+    factor: &Cholesky,
+    workers: &Workers,
+) -> Result<()> {
+    const RUN: usize = 256;
+    const SPACING: usize = 8191;
+    let (rows, length) = (basis.rows(), reach(step));
+    // A shorter step lands on the maximum as it is.
+    if rows < 8 * SPACING || length < 1e-4 {
+        return Ok(());
+    }
+    let runs = (0..rows - RUN)
+        .step_by(SPACING)
+        .map(|first| first..first + RUN);
+    let mut next = coef.to_vec();
+    add_scaled(&mut next, 1.0, step);
+    let here = evaluate_part(basis, response, coef, runs.clone(), workers)?;
+    let mut rest = evaluate_part(basis, response, &next, runs.clone(), workers)?.score;
+    add_scaled(&mut rest, -1.0, &here.score);
+    for (column, &change) in here.information.columns().into_iter().zip(&*step) {
+        add_scaled(&mut rest, change, column);
+    }
+    let (correction, scale) = (factor.solve(&rest), rows as f64 / (RUN * runs.len()) as f64);
+    // Small in the information's own norm, a correction cannot turn the step uphill.
+    let size = scale * scale * dot(&correction, &rest);
+    if size < 0.1 * dot(step, score) {
+        add_scaled(step, scale, &correction);
+    }
+    Ok(())
 }
 
 /// Halves the step until the deviance does not rise.
