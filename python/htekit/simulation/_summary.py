@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -108,7 +108,7 @@ def _checked_labels(scenarios: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFr
 def _figures(name: str, values: Floats, fitted: _Counts) -> Iterator[tuple[str, Floats | _Counts]]:
     """From a sorted row for each group, NaN last. Sorted, sums cannot depend on the rows' order."""
     defined = ~np.isnan(values)
-    count = defined.sum(axis=1)
+    count = _row_sums(defined.astype(np.intp))
     divisor = np.where(count > 0, count, np.nan)
     if name == "interaction_p":
         share = (values < _LEVEL).sum(axis=1) / divisor
@@ -123,14 +123,20 @@ def _figures(name: str, values: Floats, fitted: _Counts) -> Iterator[tuple[str, 
         width = _quantile(values, count, 0.5 + reach) - _quantile(values, count, 0.5 - reach)
         yield f"{name}_median", _quantile(values, count, 0.5)
         yield f"{name}_median_se", width / (2 * reach) * rank_se
-    mean = np.where(defined, values, 0).sum(axis=1) / divisor
-    squares = (np.where(defined, values - mean[:, None], 0) ** 2).sum(axis=1)
+    mean = _row_sums(np.where(defined, values, 0)) / divisor
+    squares = _row_sums(np.where(defined, values - mean[:, None], 0) ** 2)
     yield f"{name}_mean", mean
     yield f"{name}_mean_se", np.sqrt(squares / (several - 1) / several)
     if name in _MAIN_METRICS:
         for suffix, share_below in _QUANTILES.items():
             yield f"{name}_{suffix}", _quantile(values, count, share_below)
         yield f"{name}_undefined", fitted - count
+
+
+def _row_sums(matrix: NDArray[Any]) -> NDArray[Any]:
+    """Several times faster than `sum(axis=1)` where the rows are short."""
+    sums: NDArray[Any] = np.einsum("ij->i", matrix)
+    return sums
 
 
 def _quantile(values: Floats, count: _Counts, share: float | Floats) -> Floats:
