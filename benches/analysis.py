@@ -6,14 +6,10 @@ python benches/analysis.py [--million]
 import harness  # noqa: I001
 
 import argparse
-import contextlib
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
-import psutil
 
 import htekit
 from htekit import _core
@@ -54,19 +50,7 @@ def command(name, file, options, target):
         arguments += [f"--{option}", *(value if isinstance(value, list) else [value])]
     with tempfile.TemporaryDirectory() as folder:
         arguments += ["--out", Path(folder, "report")]
-        start, peak = time.perf_counter(), 0
-        process = psutil.Popen(
-            [sys.executable, "-m", "htekit", "analyze", file, *arguments],
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        while process.poll() is None:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, sum(p.memory_info().rss for p in [process, *process.children()]))
-            time.sleep(0.05)
-        elapsed = time.perf_counter() - start
-    if process.returncode:
-        sys.exit(f"htekit analyze failed on {name}.")
+        elapsed, peak, _ = harness.watch("-m", "htekit", "analyze", file, *arguments)
     print(f"| `htekit analyze`, {name} | {elapsed:.1f} s | {peak / 1e9:.2f} GB | {target} |")
 
 

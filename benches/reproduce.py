@@ -64,7 +64,9 @@ def truths():
         return (ranks.filter(y=1)["rank"].mean() - (events + 1) / 2) / (ranks.height - events)
 
     def quarters(frame, column):
-        quarter = (pl.col("risk_control").rank("ordinal") - 1) * 4 // pl.len()
+        # As in the paper, patients of equal risk stay together.
+        risk = pl.col("risk_control").round(10)
+        quarter = pl.sum_horizontal(risk > risk.quantile(share) for share in (0.25, 0.5, 0.75))
         return frame.group_by(quarter=quarter).agg(pl.col(column).mean()).sort("quarter")[column]
 
     def listed(values):

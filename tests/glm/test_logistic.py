@@ -62,7 +62,7 @@ def test_agrees_with_statsmodels(rows, cols, weighted, shifted, intercept):
 
 
 def test_a_large_fit_is_right_and_the_same_on_any_threads():
-    x, y = draw(50_000, 6)
+    x, y = draw(80_000, 6)
     one, three = (logistic(x, y, threads=threads) for threads in (1, 3))
     assert_agrees(one, reference(x, y))
     assert_array_equal(one.coef, three.coef)
