@@ -125,3 +125,9 @@ def test_a_mistyped_level_is_named(slip):
     with pytest.raises(InputError, match="row 31, which looks like 'male'"):
         load_trial(frame, **roles)
     assert len(load_trial(frame, **roles, categorical=["sex"]).design.columns) == 2
+
+
+def test_an_empty_column_of_arms_is_called_empty():
+    frame = pl.DataFrame({"y": [0, 1], "z": pl.Series([None, None], dtype=pl.String)})
+    with pytest.raises(InputError, match="That column is empty"):
+        load_trial(frame, outcome="y", treatment="z", control="placebo")

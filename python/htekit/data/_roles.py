@@ -169,9 +169,13 @@ def _places(column: Column, levels: Levels, option: str, values: Sequence[object
             or option in ("control", "treated")
             or (option == "event" and len(values) == 1)
         ):
+            remedy = (
+                f"Choose from its values: {levels.listed()}."
+                if levels.names
+                else "That column is empty; name another."
+            )
             raise InputError(
-                f"{option} is {quoted(value)}, which {column.name!r} never is. Choose from its "
-                f"values: {levels.listed()}."
+                f"{option} is {quoted(value)}, which {column.name!r} never is. {remedy}"
             )
     return sorted(places)
 
