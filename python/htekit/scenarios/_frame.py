@@ -8,6 +8,8 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from htekit.errors import InputError
+
 # One scenario, or one of its covariates, by column name.
 Row: TypeAlias = dict[str, Any]
 
@@ -79,3 +81,13 @@ def labels(frame: pl.DataFrame) -> pl.DataFrame:
         if name not in names and frame.n_unique([*names, name]) > frame.n_unique(names):
             names.append(name)
     return frame.select(frame.get_column(name) for name in ("scenario", *names))
+
+
+def given_labels(scenarios: object, *, remedy: str) -> pl.DataFrame:
+    """The `labels` of what a user passed beside results, which may be no frame of scenarios."""
+    if not isinstance(scenarios, pl.DataFrame):
+        raise InputError(f"scenarios is a {type(scenarios).__name__}; {remedy}")
+    try:
+        return labels(scenarios)
+    except pl.exceptions.ColumnNotFoundError:
+        raise InputError(f"scenarios has only the columns {scenarios.columns}; {remedy}") from None

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from htekit._arrays import Floats
 from htekit.errors import InputError
-from htekit.scenarios import labels
+from htekit.scenarios._frame import given_labels
 from htekit.simulation._columns import METRICS
 
 _Counts: TypeAlias = NDArray[np.int64]
@@ -91,12 +91,7 @@ def labelled(summary: pl.DataFrame, scenario_labels: pl.DataFrame) -> pl.DataFra
 
 def _checked_labels(scenarios: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFrame:
     remedy = "give the frame that simulate() was given."
-    if not isinstance(scenarios, pl.DataFrame):
-        raise InputError(f"scenarios is a {type(scenarios).__name__}; {remedy}")
-    try:
-        found = labels(scenarios)
-    except pl.exceptions.ColumnNotFoundError:
-        raise InputError(f"scenarios has only the columns {scenarios.columns}; {remedy}") from None
+    found = given_labels(scenarios, remedy=remedy)
     ids = found["scenario"]
     if ids.is_duplicated().any():
         raise InputError(f"scenarios has the id {ids.mode().min()!r} more than once; {remedy}")

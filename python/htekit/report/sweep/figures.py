@@ -106,15 +106,10 @@ def best_method_map(
 
 
 def _grid(scenarios: pl.DataFrame) -> Grid:
-    from htekit.scenarios import labels
+    from htekit.scenarios._frame import given_labels
 
     remedy = "give the frame that simulate() was given, or some of its rows."
-    if not isinstance(scenarios, pl.DataFrame):
-        raise InputError(f"scenarios is a {type(scenarios).__name__}; {remedy}")
-    try:
-        found = labels(scenarios)
-    except pl.exceptions.ColumnNotFoundError:
-        raise InputError(f"scenarios has only the columns {scenarios.columns}; {remedy}") from None
+    found = given_labels(scenarios, remedy=remedy)
     if found.is_empty() or found["scenario"].is_duplicated().any():
         raise InputError(f"scenarios is empty, or repeats an id; {remedy}")
     return Grid(found)
