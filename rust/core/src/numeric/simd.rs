@@ -73,26 +73,27 @@ fn reduce<S: Simd>(x: Lanes<S>) -> (Lanes<S>, u64x8<S>) {
     (remainder, shifted.bitcast::<u64x8<S>>() << 52)
 }
 
+/// This polynomial interpolates e^r at the Chebyshev points of |r| <= ln(2) / 2.
+const EXP_SERIES: [f64; 12] = [
+    2.5110049204818658e-08,
+    2.763265472252779e-07,
+    2.755724088722987e-06,
+    2.4801485441561313e-05,
+    0.00019841269890076403,
+    0.0013888888952352863,
+    0.008333333333319589,
+    0.04166666666648795,
+    0.1666666666666668,
+    0.5000000000000019,
+    1.0,
+    1.0,
+];
+
 /// `e^x` to about 3e-16. The argument is kept within ±700, so the result is never 0 or infinite.
 #[inline(always)]
 pub fn exp<S: Simd>(x: Lanes<S>) -> Lanes<S> {
-    // This polynomial interpolates e^r at the Chebyshev points of |r| <= ln(2) / 2.
-    const SERIES: [f64; 12] = [
-        2.5110049204818658e-08,
-        2.763265472252779e-07,
-        2.755724088722987e-06,
-        2.4801485441561313e-05,
-        0.00019841269890076403,
-        0.0013888888952352863,
-        0.008333333333319589,
-        0.04166666666648795,
-        0.1666666666666668,
-        0.5000000000000019,
-        1.0,
-        1.0,
-    ];
     let (remainder, exponent) = reduce(x);
-    (polynomial(remainder, &SERIES).bitcast::<u64x8<S>>() + exponent).bitcast()
+    (polynomial(remainder, &EXP_SERIES).bitcast::<u64x8<S>>() + exponent).bitcast()
 }
 
 /// The natural logarithm of positive, normal numbers, to about 3e-16.
@@ -150,6 +151,18 @@ pub fn expit_difference<S: Simd>(a: Lanes<S>, b: Lanes<S>) -> Lanes<S> {
     let (numerator_b, denominator_b) = exp_quotient((-b).min(350.0));
     (numerator_b * denominator_a - numerator_a * denominator_b)
         / ((numerator_a + denominator_a) * (numerator_b + denominator_b))
+}
+
+/// `1 - exp(-exp(x))`, the inverse of the complementary log-log, with a relative error below 1e-15
+/// however small the result.
+#[inline(always)]
+pub fn inverse_cloglog<S: Simd>(x: Lanes<S>) -> Lanes<S> {
+    // With -e^x = k ln(2) + r, the result is (1 - 2^k) - 2^k (e^r - 1). A small risk has k = 0, and
+    // the series gives e^r - 1 without its constant term, so no digits cancel.
+    let (remainder, exponent) = reduce(-exp(x));
+    let power_of_two: Lanes<S> = (exponent + 1f64.to_bits()).bitcast();
+    let series = polynomial(remainder, &EXP_SERIES[..EXP_SERIES.len() - 1]);
+    (-power_of_two * remainder).mul_add(series, -power_of_two + 1.0)
 }
 
 /// Turns logits into probabilities.
