@@ -70,7 +70,7 @@ def test_a_folder_opens_after_a_metric_is_added(tmp_path, monkeypatch):
     wider = pl.Schema({**_results.ROW_SCHEMA, "newer": pl.Float64})
     for module in (_pieces, _results):
         monkeypatch.setattr(module, "ROW_SCHEMA", wider)
-    expected = before.with_columns(newer=pl.lit(None, pl.Float64))
+    expected = before.insert_column(-1, pl.Series("newer", [None] * len(before), pl.Float64))
     assert_frame_equal(load_results(tmp_path), expected)
     assert_frame_equal(open_run(tmp_path).scan().collect(), expected, check_row_order=False)
 

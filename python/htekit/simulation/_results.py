@@ -16,6 +16,8 @@ from htekit.simulation._columns import METRICS, TEXT, Columns
 
 # The prefix keeps this column apart from any label of a user's scenarios.
 KEY = "htekit:key"
+# These columns name a row of results.
+ROW = ("scenario", "replication", "method")
 ROW_SCHEMA = pl.Schema(
     {
         KEY: pl.String,
@@ -39,7 +41,7 @@ def as_rows(columns: Columns, keys: list[str]) -> pl.DataFrame:
 def with_ids(rows: pl.LazyFrame, ids: pl.DataFrame) -> pl.LazyFrame:
     """Replace keys by ids, in any order. Scenarios with equal parameters each get the rows."""
     joined = rows.join(ids.lazy().select(KEY, pl.col("scenario").cast(pl.Int64)), on=KEY)
-    return joined.select("scenario", *ROW_SCHEMA.names()[1:])
+    return joined.select("scenario", *ROW_SCHEMA.names()[1:], scenario_key=KEY)
 
 
 def as_results(
@@ -52,7 +54,11 @@ def as_results(
 
 
 def checked_results(results: object, columns: Sequence[str] = ()) -> pl.LazyFrame:
-    """A user's frame of results, which must have `columns` too."""
+    """A user's frame of results, which must have `columns` too.
+
+    The frame may join several runs. In what is returned, an id stands for one scenario, and each
+    of its replications has at most one row for a method.
+    """
     if not isinstance(results, pl.DataFrame | pl.LazyFrame):
         raise InputError(
             f"results is a {type(results).__name__}; give the frame that simulate() or "
@@ -61,7 +67,39 @@ def checked_results(results: object, columns: Sequence[str] = ()) -> pl.LazyFram
     for name in ("scenario", "method", "status", *columns):
         if name not in results.collect_schema():
             raise InputError(f"results has no column {name!r}; keep it in the frame.")
-    return results.lazy()
+    rows = results.lazy()
+    if "scenario_key" in rows.collect_schema():
+        _require_one_scenario_for_each_id(rows)
+    return _each_row_once(rows) if "replication" in rows.collect_schema() else rows
+
+
+def _require_one_scenario_for_each_id(rows: pl.LazyFrame) -> None:
+    ids = rows.select("scenario", "scenario_key").unique().drop_nulls().collect()["scenario"]
+    if ids.is_duplicated().any():
+        raise InputError(
+            f"In results, scenario {ids.mode().min()!r} stands for different scenarios, as its "
+            "scenario_key shows. Before joining runs, give them ids of their own, as with "
+            '.with_columns(pl.col("scenario") + 1000) on the results and scenarios of one.'
+        )
+
+
+def _each_row_once(rows: pl.LazyFrame) -> pl.LazyFrame:
+    """Drop the copies of a row, which runs that overlap have, and refuse rows that conflict."""
+
+    def repeated(frame: pl.LazyFrame) -> pl.DataFrame:
+        return frame.group_by(ROW).len().filter(pl.col("len") > 1).sort(ROW).head(1).collect()
+
+    if repeated(rows).is_empty():
+        return rows
+    rows = rows.unique(maintain_order=True)
+    if conflicts := repeated(rows).rows():
+        scenario, replication, method, count = conflicts[0]
+        raise InputError(
+            f"results has {count} different rows for scenario {scenario}, replication "
+            f"{replication} and the method {method!r}. Keep one; or, if they come from other "
+            "seeds, populations or methods, give them their own replication, scenario or method."
+        )
+    return rows
 
 
 def checked_labels(scenarios: pl.DataFrame) -> pl.DataFrame:
