@@ -31,7 +31,7 @@ def real_number(name: str, value: object, *, low: float, high: float, ends: bool
             if math.isfinite(number) and (low <= number <= high if ends else low < number < high):
                 return number
     bounds = f"from {low:g} to {high:g}" if ends else f"above {low:g} and below {high:g}"
-    raise InputError(f"{name} is {value!r}; give a number {bounds}.")
+    raise InputError(f"{name} is {value!r}; give a number {bounds.removesuffix(' and below inf')}.")
 
 
 def true_or_false(name: str, value: object) -> bool:

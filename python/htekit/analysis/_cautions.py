@@ -33,7 +33,7 @@ def cautions(analysis: Estimates) -> dict[str, list[str]]:
 
 
 def _grave_cautions(analysis: Estimates) -> Iterator[str]:
-    lost, analysed = analysis.intake.without_outcome, analysis.intake.analysed
+    lost, analysed = analysis.intake.unknown_outcomes, analysis.intake.analysed
     if lost.total > _MANY_LOST * (lost.total + analysed.total):
         control, treated = (show.percent(lost[k] / (lost[k] + analysed[k])) for k in (0, 1))
         yield (

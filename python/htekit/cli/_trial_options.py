@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -32,11 +32,19 @@ class ArmOptions:
     event: Several = None
     """The outcome's values that are the event; not needed for 0/1 or yes/no."""
     no_event: Several = None
-    """The outcome's values that are its absence."""
+    """The outcome's values that are its absence, or mean censored."""
     missing: Several = None
     """The outcome's values that mean unknown."""
     favourable: Annotated[bool, Parameter(negative=(), alias="--favorable")] = False
     """The event is a good one, so that its absence is what to prevent."""
+    time: str | None = None
+    """The column of the time to the event or the last contact, or one date minus another."""
+    horizon: float | None = None
+    """The time by which risks are compared, in the unit of --time."""
+    competing: Several = None
+    """The outcome's values that rule the event out, such as death from another cause."""
+    follow_up: Literal["complete"] | None = None
+    """Take the outcome as yes or no although the file has times for it."""
     where: str | None = None
     """A condition that picks the patients, such as "age >= 18"."""
     id: str | None = None

@@ -13,6 +13,9 @@ from htekit._arrays import Floats
 from htekit._text import listing, quoted, tidy
 from htekit.data.columns import Mask
 
+_COMPLETE = "Follow-up is taken to be complete: the outcome is yes or no, with no time to event."
+_UNINFORMATIVE = "Censored patients are taken to fare like those in their arm who were followed on."
+
 
 class ByArm(NamedTuple):
     """A number of patients; `other` are those in another arm or in none."""
@@ -59,6 +62,7 @@ class Intake:
     event: tuple[str, ...]
     """The outcome's values that are to be prevented, for which y is 1."""
     no_event: tuple[str, ...]
+    """Those that are the event's absence, which beside a `time` means censored."""
     favourable: bool
     read: ByArm
     excluded: ByArm
@@ -74,20 +78,45 @@ class Intake:
     notes: tuple[str, ...]
     without_prediction: ByArm = ByArm(0, 0)  # noqa: RUF009
     """Left out of an evaluation because the model has no prediction for them."""
+    time: str | None = None
+    """The column or expression of follow-up, and None for a binary outcome."""
+    horizon: float | None = None
+    competing: tuple[str, ...] = ()
+    """The outcome's values that are competing events."""
+    without_time: ByArm = ByArm(0, 0)  # noqa: RUF009
+    """Left out for want of a time, although they have an outcome."""
+    competing_events: ByArm = ByArm(0, 0)  # noqa: RUF009
+    """By the horizon, as `events` are."""
+    censored: ByArm = ByArm(0, 0)  # noqa: RUF009
+    """Censored before the horizon."""
+    followed: ByArm = ByArm(0, 0)  # noqa: RUF009
+    """Still followed at the horizon, with no event of either kind."""
+
+    @property
+    def unknown_outcomes(self) -> ByArm:
+        """Those left out for want of an outcome or of its time."""
+        return ByArm(*map(sum, zip(self.without_outcome, self.without_time, strict=True)))
 
     @property
     def counts(self) -> pl.DataFrame:
         """A row for each step from the file to the events: step, control, treated, other, total."""
-        unpredicted = self.without_prediction
+        unpredicted, has_time = self.without_prediction, self.time is not None
+        endings = {
+            **({"competing events": self.competing_events} if self.competing else {}),
+            "censored before the horizon": self.censored,
+            "followed to the horizon": self.followed,
+        }
         steps = {
             "read": self.read,
             "left out by where": self.excluded,
             "in another arm": ByArm(0, 0, sum(self.other_arms.values())),
             "without an arm": ByArm(0, 0, self.without_arm),
             "without an outcome": self.without_outcome,
+            **({"without a time": self.without_time} if has_time else {}),
             **({"without a prediction": unpredicted} if unpredicted.total else {}),
             "analysed": self.analysed,
             "events": self.events,
+            **(endings if has_time else {}),
         }
         rows = [(step, *count, count.total) for step, count in steps.items()]
         return pl.DataFrame(rows, schema=["step", *ByArm._fields, "total"], orient="row")
@@ -98,11 +127,11 @@ class Intake:
             f"Patients analysed: {self.analysed}, of {self.read.total:,} in {self.source_name}.",
             f"The control arm is {tidy(self.treatment)} = {self.control}, and the treated arm is "
             f"{self.treated}.",
-            self._outcome_line(),
+            *([self._outcome_line()] if self.time is None else self._follow_up_lines()),
             self._left_out_line(),
             *(f"Missing {tidy(name)}: {patients}, {how}." for name, patients, how in self.filled),
             *self.notes,
-            "Follow-up is taken to be complete: the outcome is yes or no, with no time to event.",
+            _COMPLETE if self.time is None else _UNINFORMATIVE,
         ]
 
     def __str__(self) -> str:
@@ -110,9 +139,7 @@ class Intake:
 
     def _outcome_line(self) -> str:
         name = tidy(self.outcome)
-        event, no_event = (
-            listing(map(quoted, side), last="or") for side in (self.event, self.no_event)
-        )
+        event, no_event = _any_of(self.event), _any_of(self.no_event)
         if self.favourable:
             meaning = (
                 f"The outcome is favourable where {name} is {no_event}, so the event to prevent "
@@ -121,6 +148,22 @@ class Intake:
         else:
             meaning = f"The event to prevent is that {name} is {event}, rather than {no_event}"
         return f"{meaning}. Events: {self.events}."
+
+    def _follow_up_lines(self) -> list[str]:
+        meanings = [f"The event to prevent is that {tidy(self.outcome)} is {_any_of(self.event)}"]
+        counts = [f"Events by then: {self.events}."]
+        if self.competing:
+            meanings.append(f"{_any_of(self.competing)} is a competing event")
+            counts.append(f"Competing events: {self.competing_events}.")
+        if self.no_event:
+            meanings.append(f"{_any_of(self.no_event)} means censored")
+        return [
+            f"{'; '.join(meanings)}.",
+            f"Follow-up is {tidy(self.time)}, cut at the horizon of {tidy(self.horizon)}. "
+            + " ".join(counts),
+            f"Censored before the horizon: {self.censored}. Still followed at the horizon, with "
+            f"no event: {self.followed}.",
+        ]
 
     def _left_out_line(self) -> str:
         reasons = []
@@ -137,6 +180,12 @@ class Intake:
             reasons.append(f"{self.without_outcome} without an outcome")
             if codes := self.settings.get("missing"):
                 reasons[-1] += f", which includes {listing(map(quoted, codes))}"
+        if self.without_time.total:
+            reasons.append(f"{self.without_time} without a time")
         if self.without_prediction.total:
             reasons.append(f"{self.without_prediction} without a prediction")
         return f"Left out: {'; '.join(reasons)}." if reasons else "No patient was left out."
+
+
+def _any_of(values: tuple[str, ...]) -> str:
+    return listing(map(quoted, values), last="or")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -10,7 +11,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from htekit._arguments import whole_number
+from htekit._arguments import choice, real_number, whole_number
 from htekit.data._spelling import fold
 from htekit.data.design import MAX_KNOTS
 from htekit.errors import InputError, unknown_name
@@ -33,6 +34,10 @@ class Options:
     no_event: list[Value]
     missing: list[Value]
     favourable: bool
+    time: str | None
+    horizon: float | None
+    competing: list[Value]
+    follow_up: str | None
     where: str | None
     id: str | Literal[False] | None
     categorical: list[str]
@@ -48,7 +53,7 @@ class Options:
 
     def __post_init__(self) -> None:
         given = vars(self)
-        optional = ("where", "risk") if self.id is False else ("where", "risk", "id")
+        optional = ("time", "where", "risk", *(() if self.id is False else ("id",)))
         for option in ("outcome", "treatment", *(o for o in optional if given[o] is not None)):
             given[option] = _text(option, given[option])
         for option in ("covariates", "categorical", "plausible", "adverse_events", "values"):
@@ -56,13 +61,14 @@ class Options:
             for name, count in Counter(given[option]).items():
                 if count > 1:
                     raise InputError(f"{name!r} is listed twice in {option}. List it once.")
-        for option in ("control", "treated", "event", "no_event", "missing"):
+        for option in ("control", "treated", "event", "no_event", "missing", "competing"):
             given[option] = [_value(option, value) for value in _listed(given[option])]
         if not isinstance(self.favourable, bool | np.bool_):
             raise InputError(f"favourable is {self.favourable!r}; give True or False.")
         if not isinstance(self.splines, Mapping | None):
             raise InputError(f"splines is {self.splines!r}; give knots, as in {{'age': 4}}.")
         self.favourable = bool(self.favourable)
+        self._check_follow_up()
         self.categorical = [self._covariate("categorical", name) for name in self.categorical]
         self.splines = {
             self._covariate("splines", name): whole_number(
@@ -74,15 +80,44 @@ class Options:
     @property
     def formulas(self) -> list[str]:
         """Every name and expression."""
-        single = (x for x in (self.outcome, self.treatment, self.where, self.risk, self.id) if x)
+        roles = (self.outcome, self.treatment, self.time, self.where, self.risk, self.id)
+        single = (text for text in roles if text)
         return [*single, *self.covariates, *self.plausible, *self.adverse_events, *self.values]
 
     def to_dict(self) -> dict[str, Any]:
         """Keyword arguments that give the same trial again."""
         options = asdict(self)
-        for name in ("control", "treated", "event", "no_event"):
+        for name in ("control", "treated", "event", "no_event", "competing"):
             options[name] = options[name][0] if len(options[name]) == 1 else options[name] or None
         return options
+
+    def _check_follow_up(self) -> None:
+        if self.follow_up is not None:
+            choice("kind of follow_up", self.follow_up, ["complete"])
+        if self.time is None:
+            if self.horizon is not None or self.competing:
+                raise InputError(
+                    f"{'horizon' if self.horizon is not None else 'competing'} needs time: the "
+                    "column of each patient's time to the event or to the end of follow-up."
+                )
+            return
+        if self.follow_up is not None:
+            raise InputError(
+                'follow_up="complete" says that the outcome is yes or no, and time says that it '
+                "is a time to an event. Give one of the two."
+            )
+        if self.horizon is None:
+            raise InputError(
+                f"time needs horizon: the time by which risks are compared, in the unit of "
+                f"{self.time!r}, such as 1826 for five years in days."
+            )
+        if self.favourable:
+            raise InputError(
+                "favourable cannot go with time: htekit models the time to an event that is to be "
+                "prevented. Analyse whether the good event came by a fixed day, as yes or no."
+            )
+        horizon = real_number("horizon", self.horizon, low=0, high=math.inf, ends=False)
+        self.horizon = int(horizon) if horizon.is_integer() and horizon < 2**53 else horizon
 
     def _covariate(self, option: str, name: str) -> str:
         """The covariate that `option` names."""

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from htekit.data._identifiers import candidates
+from htekit.data._intake import ByArm, Intake
 from htekit.data._options import Options
 from htekit.data._selection import Selection, select
 from htekit.data._trial import Trial
-from htekit.data.columns import Column, open_table
+from htekit.data.columns import Column, Mask, open_table
 from htekit.data.expressions import Formula
 from htekit.data.files import Request
 from htekit.errors import InputError
@@ -19,6 +21,7 @@ from htekit.errors import InputError
 _NO_COVARIATES: dict[str, Any] = dict.fromkeys(
     ("covariates", "categorical", "splines", "plausible", "risk", "adverse_events")
 )
+_NO_FOLLOW_UP: dict[str, Any] = dict.fromkeys(("time", "horizon", "competing", "follow_up"))
 
 
 class Reopened:
@@ -37,14 +40,24 @@ class Reopened:
         request = Request(texts, False, options.sheet, options.encoding, also=candidates)
         self.table = open_table(trial.source, request, options.decimal, options.dates)
         patients = select(self.table, options)
-        is_same = np.array_equal(patients.y, trial.y) and np.array_equal(patients.z, trial.z)
+        pairs = [(patients.y, trial.y), (patients.z, trial.z)]
+        if (follow_up := patients.follow_up) and trial.time is not None:
+            assert trial.competing is not None
+            pairs += [(follow_up.time, trial.time), (follow_up.competing, trial.competing)]
+        is_same = all(np.array_equal(*pair) for pair in pairs)
         if not is_same or self.table.checksum != trial.intake.checksum:
             raise InputError(
                 f"The data in {self.table.name} have changed since the trial was loaded. Load it "
                 "again."
             )
         self.kept = patients.kept
+        self._patients = patients
         self.intake = patients.intake(options, [], [])
+
+    def intake_of(self, predicted: Mask) -> Intake:
+        """`intake`, if those of the trial's patients who are not `predicted` are left out too."""
+        left_out = ByArm.of(~predicted, self._patients.z)
+        return replace(self.intake, without_prediction=left_out, **self._patients.tally(predicted))
 
     def column(self, text: str) -> Column:
         """One of `wanted`, for the trial's patients."""
@@ -52,4 +65,5 @@ class Reopened:
 
     def select(self, settings: Mapping[str, Any]) -> Selection:
         """The patients that other `settings` of `load_trial` would pick from the same source."""
-        return select(self.table, Options(**{**self._settings, **settings, "id": False}))
+        options = Options(**{**self._settings, **_NO_FOLLOW_UP, **settings, "id": False})
+        return select(self.table, options)

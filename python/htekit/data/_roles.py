@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,8 @@ _MOST_CODES = 20
 # An outcome with more distinct numbers than this is a measurement, not a set of codes.
 _MOST_GRADES = 12
 _CONTROL_LABEL = re.compile(r"(?i)(placebo|control|sham|usual care|standard( of)? care|no)\b")
+# In some files such a column is 1 for the event, and in others, as in CDISC's, for its absence.
+CENSORING_NAME = re.compile(r"(?i)(?<!li)cens(?!us)|cnsr")
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,14 @@ class Split:
     levels: Levels
     ones: list[int]
     zeros: list[int]
+    competing: list[int] = field(default_factory=list)
+    """An outcome's levels that are competing events. They too are coded as 0."""
 
     @property
     def coded(self) -> Floats:
-        """Each row's 1 or 0, or NaN where its level is in neither list."""
+        """Each row's 1 or 0, or NaN where its level is in none of the lists."""
         sides = np.full(len(self.levels.names) + 1, np.nan)
-        sides[self.ones], sides[self.zeros] = 1.0, 0.0
+        sides[self.ones], sides[self.zeros + self.competing] = 1.0, 0.0
         return sides[self.levels.index]
 
     def names(self, places: Sequence[int]) -> tuple[str, ...]:
@@ -71,21 +75,32 @@ def split_outcome(
     event: Sequence[object],
     no_event: Sequence[object],
     missing: Sequence[object],
+    competing: Sequence[object],
+    has_time: bool,
+    is_expression: bool,
 ) -> Split:
     """Code the event as 1 and its absence as 0, from the values found in `rows`."""
-    levels = column.levels([*event, *no_event])
-    unassigned = len(_present(levels, rows)) - len([*event, *no_event, *missing])
+    levels = column.levels([*event, *no_event, *competing])
+    unassigned = len(_present(levels, rows)) - len([*event, *no_event, *missing, *competing])
     if column.kind in ("number", "duration") and not column.labels and unassigned > _MOST_GRADES:
+        if has_time:
+            raise InputError(
+                f"The outcome {column.name!r} is continuous. Beside time, outcome is the column "
+                "that says whether follow-up ended in the event."
+            )
         raise InputError(
             f"The outcome {column.name!r} is continuous, and htekit needs yes or no. Give it a "
             f'threshold, by writing the outcome as an expression such as: "{column.name}" >= '
             f"{tidy(column.numbers().median())}"
         )
     found = f"The outcome {column.name!r} has {levels.listed(rows)}"
-    ones, zeros, unknown = _assign(column, levels, event=event, no_event=no_event, missing=missing)
-    present = [place for place in _present(levels, rows) if place not in unknown]
-    if len(present) < 2:
-        blanks = int((levels.index[rows] < 0).sum())
+    ones, zeros, unknown, rivals = _assign(
+        column, levels, event=event, no_event=no_event, missing=missing, competing=competing
+    )
+    present = [place for place in _present(levels, rows) if place not in unknown + rivals]
+    blanks = int((levels.index[rows] < 0).sum())
+    # With times, every patient may have an event in the end, as long as some have it late.
+    if len(present) < (1 if has_time and not blanks else 2):
         if blanks and present:
             raise InputError(
                 f"{found}, and is blank for {blanks:,}. If a blank means no, write the outcome as "
@@ -96,16 +111,22 @@ def split_outcome(
     if not ones:
         answers = _answers(levels, present)
         if zeros and len(rest) == 1:
-            return Split(levels, rest, zeros)
+            return Split(levels, rest, zeros, rivals)
         if answers is None or zeros:
             raise InputError(f"{found}. Say with event which of them are the event.")
-        return Split(levels, *answers)
+        if has_time and not is_expression and CENSORING_NAME.search(column.name):
+            raise InputError(
+                f"{found}. In a column of that name, 1 means the event in some files and censored "
+                "in others, as in CDISC's CNSR. Say with event which value is the event."
+            )
+        return Split(levels, *answers, rivals)
     if rest and (zeros or len(rest) > 1):
+        timed = " if it means censored, to competing if it rules the event out" * has_time
         raise InputError(
             f"{found}. Assign {levels.listed(np.isin(levels.index, rest) & rows)} too: to event, "
-            "to no_event, or to missing if the outcome is unknown."
+            f"to no_event{timed}, or to missing if the outcome is unknown."
         )
-    return Split(levels, ones, zeros or rest)
+    return Split(levels, ones, zeros or rest, rivals)
 
 
 def adverse_event(column: Column) -> Floats:
@@ -163,7 +184,7 @@ def _places(column: Column, levels: Levels, option: str, values: Sequence[object
     """The positions in `levels.names` of an option's values. An absent one is refused as a typo."""
     # A list of outcomes may hold a label that no one has, and `missing` a word for a blank.
     excused = set(BLANKS | MISSING_WORDS if option == "missing" else ())
-    if option in ("no_event", "missing") or (option == "event" and len(values) > 1):
+    if option in ("no_event", "missing", "competing") or (option == "event" and len(values) > 1):
         excused |= {*levels.codes, *map(key, levels.codes.values())}
     places = list(map(levels.find, values))
     for value, place in zip(values, places, strict=True):

@@ -30,7 +30,8 @@ class Trial:
 
     Attributes:
         x: The design matrix: a row for each patient, in Fortran order. Arrays are read-only.
-        y: 1 for the event that treatment should prevent, else 0.
+        y: 1 for the event that treatment should prevent, else 0. With a `time`, it is 1 only for
+            an event that was seen by the horizon.
         z: 1 in the treated arm, else 0.
         score: The logit of the published `risk`, if there is one.
         design: How covariates became the columns of `x`.
@@ -39,6 +40,9 @@ class Trial:
         baseline: Each covariate before filling, pooling and coding: Float64 or String.
         values: The further numbers that were asked for, none of them missing.
         source: The file or frame, from which `evaluate` reads a model's covariates.
+        time: Each patient's follow-up, cut at the horizon; None for a binary outcome.
+        competing: 1 for a competing event by the horizon, else 0; None for a binary outcome.
+        horizon: The time by which risks are compared; None for a binary outcome.
 
     Example:
         >>> import htekit
@@ -56,18 +60,24 @@ class Trial:
     baseline: pl.DataFrame
     values: dict[str, Floats]
     source: Source = None
+    time: Floats | None = None
+    competing: Floats | None = None
+    horizon: float | None = None
 
     def __post_init__(self) -> None:
         extras = (*self.adverse_events.values(), *self.values.values())
         y, z = binary("y", self.y), binary("z", self.z)
         others = {f"column {place + 1}": each for place, each in enumerate(extras)}
-        require_same_length(x=self.x, y=y, z=z, score=self.score, **others)
+        follow_up = {"time": self.time, "competing": self.competing}
+        require_same_length(x=self.x, y=y, z=z, score=self.score, **follow_up, **others)
+        if len({each is None for each in (self.time, self.competing, self.horizon)}) > 1:
+            raise InputError("A trial has all of time, competing and horizon, or none of them.")
         if self.x.shape[1:] != (len(self.design.columns),):
             raise InputError(f"x has the shape {self.x.shape}, which is not that of the design.")
         require_finite("x", self.x)
         if self.score is not None:
             require_finite("score", self.score)
-        for array in (self.x, self.y, self.z, self.score, *extras):
+        for array in (self.x, self.y, self.z, self.score, self.time, self.competing, *extras):
             if array is not None:
                 array.flags.writeable = False
 
@@ -91,6 +101,10 @@ def load_trial(
     no_event: OneOrMore | None = None,
     missing: OneOrMore | None = None,
     favourable: bool = False,
+    time: str | None = None,
+    horizon: float | None = None,
+    competing: OneOrMore | None = None,
+    follow_up: Literal["complete"] | None = None,
     where: str | None = None,
     id: str | Literal[False] | None = None,
     categorical: Names = (),
@@ -104,9 +118,9 @@ def load_trial(
     dates: str | None = None,
     encoding: str | None = None,
 ) -> Trial:
-    """Read a two-arm trial with a binary outcome from a file or a frame.
+    """Read a two-arm trial from a file or a frame. Its outcome is yes or no, or a time to an event.
 
-    Wherever a column is named, an expression in SQL will do. Patients without an outcome
+    Wherever a column is named, an expression in SQL will do. Patients without an outcome, a time
     or an arm are left out, missing covariates are filled, and `Trial.intake` tells of both.
 
     Args:
@@ -117,9 +131,14 @@ def load_trial(
         control: The control arm's value or values; not needed for 0/1.
         treated: The treated arm's, where there are more than two arms.
         event: The outcome's value or values that are the event; not needed for 0/1 or yes/no.
-        no_event: Those that are its absence; not needed if only one value is left.
+        no_event: Those that are its absence, or mean censored; not needed if one value is left.
         missing: Those that mean unknown.
         favourable: The event is a good one, so that its absence is what to prevent.
+        time: The column of each patient's time from randomisation to the event, to a competing
+            event or to the last contact. One date minus another will do, and gives days.
+        horizon: The time by which risks are compared, in the unit of `time`, which requires it.
+        competing: The outcome's values that rule the event out, such as death from another cause.
+        follow_up: "complete" takes the outcome as yes or no although the file has times for it.
         where: A condition that picks the patients to analyse.
         id: The patient's identifier, which must not repeat. By default htekit looks for one;
             False says that each row is a patient.
@@ -178,8 +197,7 @@ def _build(patients: Selection, options: Options, source: Source) -> Trial:
         is_declared, knots = name in options.categorical, options.splines.get(name)
         term, values, remarks = learn_term(table, formula, categorical=is_declared, knots=knots)
         refuse_codes(table, formula, values, options.plausible)
-        _refuse_repeat(patients, formula, values, "outcome", options.outcome, patients.y)
-        _refuse_repeat(patients, formula, values, "treatment", options.treatment, patients.z)
+        _refuse_repeats(patients, options, formula, values)
         if patients.without_arm.any() and not term.is_categorical:
             # A row of units or a note has no arm either, and must not be counted as a patient.
             term.read(patients.table.filter(patients.without_arm))
@@ -194,7 +212,7 @@ def _build(patients: Selection, options: Options, source: Source) -> Trial:
         score = risk_logits(risk, risks, table)
         filled.append(_filled(risk, risks, patients.z))
 
-    design = Design(terms, risk)
+    design, follow_up = Design(terms, risk), patients.follow_up
     return Trial(
         x=design.matrix(baseline.values(), len(patients.y)),
         y=patients.y,
@@ -208,21 +226,37 @@ def _build(patients: Selection, options: Options, source: Source) -> Trial:
         baseline=pl.DataFrame(baseline),
         values={name: _complete_numbers(patients.column(name)) for name in options.values},
         source=source.absolute() if isinstance(source, Path) else source,
+        time=follow_up.time if follow_up else None,
+        competing=follow_up.competing if follow_up else None,
+        horizon=float(follow_up.horizon) if follow_up else None,
     )
 
 
-def _refuse_repeat(
-    patients: Selection, covariate: Formula, values: pl.Series, role: str, name: str, side: Floats
+def _refuse_repeats(
+    patients: Selection, options: Options, covariate: Formula, values: pl.Series
 ) -> None:
+    """Refuse a covariate that is made from the outcome, the arm or the time, or that tells one."""
+    outcomes, follow_up = [patients.y], patients.follow_up
+    if follow_up:
+        endings = (follow_up.in_event, follow_up.in_competing)
+        outcomes += [each.astype(float) for each in (*endings, endings[0] | endings[1])]
+    is_told = {
+        ("outcome", options.outcome): any(repeats(values, y, any_coding=False) for y in outcomes),
+        ("treatment", options.treatment): repeats(values, patients.z, any_coding=True),
+    }
+    if follow_up:
+        is_told["time", follow_up.name] = follow_up.is_repeated_by(values)
     position = patients.table.header.position
-    own, theirs = ({*map(position, each.names)} for each in (covariate, patients.formulas[name]))
-    # An outcome made of several columns may be a change from a baseline that is a covariate.
-    is_made_from_it = len(theirs) == 1 and theirs <= own
-    if is_made_from_it or repeats(values, side, any_coding=role == "treatment"):
-        raise InputError(
-            f"The covariate {covariate.text!r} repeats the {role} {name!r}: one can be told from "
-            "the other. Keep to covariates that were known before randomisation."
+    for (role, name), tells_it in is_told.items():
+        own, theirs = (
+            {*map(position, each.names)} for each in (covariate, patients.formulas[name])
         )
+        # An outcome made of several columns may be a change from a baseline that is a covariate.
+        if tells_it or (len(theirs) == 1 and theirs <= own):
+            raise InputError(
+                f"The covariate {covariate.text!r} repeats the {role} {name!r}: one can be told "
+                "from the other. Keep to covariates that were known before randomisation."
+            )
 
 
 def _filled(term: Term, values: pl.Series, z: Floats) -> Filled:

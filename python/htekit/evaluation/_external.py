@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from htekit._text import listing, quoted, tidy
-from htekit.data import ByArm, Reopened, Trial, is_code, key
+from htekit.data import Reopened, Trial, is_code, key
 from htekit.errors import InputError
 from htekit.evaluation._inputs import Inputs
 from htekit.models import Model
@@ -26,7 +26,7 @@ def from_model(model: Model, trial: Trial) -> Inputs:
     """Predict from the trial's source, so that the model's own coding and filling apply."""
     origin = model.origin
     selecting = origin.selection if origin else {}
-    texts = (selecting.get(name) for name in ("outcome", "treatment", "where"))
+    texts = (selecting.get(name) for name in ("outcome", "treatment", "where", "time"))
     source = Reopened(trial, [*model.design.sources, *filter(None, texts)])
     patients = source.table.filter(source.kept)
     if origin:
@@ -47,10 +47,7 @@ def from_model(model: Model, trial: Trial) -> Inputs:
             f"{listing(reasons)}. Check that this trial has the model's units."
         )
     intake = replace(
-        source.intake,
-        without_prediction=ByArm.of(~has_one, trial.z),
-        analysed=ByArm.of(has_one, trial.z),
-        events=ByArm.of(outcome.events == 1, z),
+        source.intake_of(has_one),
         notes=(
             *source.intake.notes,
             *(f"No prediction for {count:,}: {reason}." for reason, count in reasons.items()),

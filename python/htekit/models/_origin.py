@@ -13,6 +13,7 @@ from htekit.data import Trial
 
 # The options of `load_trial` that decide who is analysed.
 _SELECTING = ("outcome", "treatment", "where", "control", "treated", "event", "no_event", "missing")
+_OF_FOLLOW_UP = ("time", "horizon", "competing")
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -35,22 +36,29 @@ class Origin:
         for role in ("outcome", "treatment"):
             zeros, ones = self.coding[role]
             texts += [*zeros, *ones]
-        if {*self.selection} != {*_SELECTING, "favourable"} or {*map(type, texts)} != {str}:
+        if "time" in self.selection:
+            texts.append(self.selection["time"])
+        expected = _options(has_time="time" in self.selection)
+        if {*self.selection} != {*expected} or {*map(type, texts)} != {str}:
             raise ValueError("Its origin is not as htekit wrote it.")
 
     @classmethod
     def of(cls, trial: Trial) -> Origin:
-        intake = trial.intake
+        intake, options = trial.intake, _options(has_time=trial.time is not None)
         return cls(
             checksum=intake.checksum,
             sheet=intake.settings["sheet"],
             patients=digest(trial.x, trial.score, trial.y, trial.z),
-            selection={name: intake.settings[name] for name in (*_SELECTING, "favourable")},
+            selection={name: intake.settings[name] for name in options},
             coding={
-                "outcome": [list(intake.no_event), list(intake.event)],
+                "outcome": [[*intake.no_event, *intake.competing], list(intake.event)],
                 "treatment": [[intake.control], [intake.treated]],
             },
         )
+
+
+def _options(*, has_time: bool) -> tuple[str, ...]:
+    return (*_SELECTING, "favourable", *(_OF_FOLLOW_UP if has_time else ()))
 
 
 def digest(x: Floats, score: Floats | None, y: Floats, z: Floats) -> str:

@@ -2,7 +2,7 @@
 
 from htekit.data.design._design import Design, Encoded
 from htekit.data.design._learning import learn_risk, learn_term
-from htekit.data.design._plausibility import refuse_codes
+from htekit.data.design._plausibility import refuse_codes, refuse_partly_labelled
 from htekit.data.design._terms import MAX_KNOTS, POOL, Term, risk_logits
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "learn_risk",
     "learn_term",
     "refuse_codes",
+    "refuse_partly_labelled",
     "risk_logits",
 ]

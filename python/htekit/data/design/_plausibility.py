@@ -68,18 +68,21 @@ def _refuse_code(column: Column, numbers: pl.Series, spelt: str) -> None:
                 )
 
 
-def refuse_partly_labelled(column: Column, numbers: pl.Series) -> None:
+def refuse_partly_labelled(
+    column: Column, numbers: pl.Series, *, may_be_levels: bool = True
+) -> None:
     """A label on some numbers only may mark a code for "unknown", or the ends of a scale."""
     distinct = numbers.drop_nulls().unique() if column.labels else ()
     labelled = [value for value in distinct if key(value) in column.labels]
     if labelled:
         position = first(numbers.is_in(labelled))
         code = key(numbers[position])
+        as_levels = ", or list the column under categorical" * may_be_levels
         raise column.fault(
             position,
             f"which is labelled {quoted(column.labels[code])} where other values have no label. "
             f'Write nullif("{column.name}", {code}) if it means missing, "{column.name}" + 0 if '
-            "all are numbers, or list the column under categorical.",
+            f"all are numbers{as_levels}.",
         )
 
 
