@@ -5,10 +5,12 @@ import signal
 import threading
 from pathlib import Path
 
+import polars as pl
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
 
+from htekit import load_trial
 from htekit.cli import main
 
 settings.register_profile(
@@ -89,6 +91,37 @@ def gusto_options():
             "pmi",
             "miloc",
         ],
+    }
+
+
+@pytest.fixture(scope="session")
+def censored_trials(reference_dir):
+    """GBSG2, and Byar's prostate trial with its competing deaths, by name."""
+    gbsg2, prostate = (reference_dir / "data" / name for name in ("gbsg2.csv", "prostate.csv"))
+    other_deaths = {*pl.read_csv(prostate)["status"]} - {"alive", "dead - prostatic ca"}
+    return {
+        "gbsg2": load_trial(
+            gbsg2,
+            outcome="cens",
+            event=1,
+            time="time",
+            horizon=1826,
+            treatment="horTh",
+            control="no",
+            covariates=["age", "tsize", "pnodes", "progrec"],
+        ),
+        "prostate": load_trial(
+            prostate,
+            outcome="status",
+            event="dead - prostatic ca",
+            competing=sorted(other_deaths),
+            time="dtime",
+            horizon=60,
+            treatment="rx",
+            control="placebo",
+            treated="5.0 mg estrogen",
+            covariates=["stage", "hg", "hx", "bm"],
+        ),
     }
 
 

@@ -69,7 +69,36 @@ def test_the_cdisc_pilot(reference_dir):
 def test_visits_are_refused_and_patients_are_not(reference_dir):
     path = reference_dir / "data" / "pbc.rda"
     roles = {"outcome": "status = 2", "treatment": "trt", "treated": 1, "covariates": "age"}
+    roles |= {"follow_up": "complete"}
     assert load_trial(path, sheet="pbc", **roles).n == 312
     assert load_trial(path, sheet="pbcseq", where="day = 0", **roles).n == 312
     with pytest.raises(InputError, match="'id' has 312 different values in 1,945 rows"):
         load_trial(path, sheet="pbcseq", **roles)
+
+
+def test_censored_trials_have_the_counts_that_r_gives(censored_trials):
+    gbsg2, prostate = (censored_trials[name].intake for name in ("gbsg2", "prostate"))
+    assert (gbsg2.analysed, gbsg2.events) == ((440, 246, 0), (199, 86, 0))
+    assert (gbsg2.competing_events.total, gbsg2.censored.total) == (0, 278)
+    assert (prostate.analysed, prostate.events) == ((127, 125, 0), (35, 26, 0))
+    assert (prostate.competing_events.total, prostate.censored.total) == (119, 22)
+
+
+@pytest.mark.parametrize(
+    ("file", "outcome", "treatment", "options"),
+    [
+        ("gbsg2.csv", "cens", "horTh", {"control": "no"}),
+        ("gbsg2.csv", "cens = 1 AND time <= 1826", "horTh", {"control": "no"}),
+        ("prostate.csv", "status <> 'alive'", "rx = 'placebo'", {}),
+        ("pbc.rda", "status = 2", "trt", {"sheet": "pbc", "control": 2}),
+    ],
+)
+def test_censored_trials_are_not_read_as_binary(reference_dir, file, outcome, treatment, options):
+    with pytest.raises(InputError, match="looks censored"):
+        load_trial(reference_dir / "data" / file, outcome=outcome, treatment=treatment, **options)
+
+
+@pytest.mark.parametrize("outcome", ["ID14", "DIED"])
+def test_deaths_in_the_stroke_trial_are_read_as_binary(reference_dir, outcome):
+    path = reference_dir / "data" / "IST.csv"
+    assert load_trial(path, outcome=outcome, treatment="RXASP", control="N").n == 19_435

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from htekit.data._spelling import Header
+from htekit.data._spelling import Header, letters
 from htekit.data.columns import Column, Table, first, is_plain
 from htekit.errors import InputError
 
@@ -43,7 +43,7 @@ _REMEDY = (
 @lru_cache(maxsize=1)
 def candidates(header: Header) -> list[int]:
     """The positions of the columns that `require_one_row_each` looks at."""
-    names = list(map(_letters, header.names))
+    names = list(map(letters, header.names))
     has_identifier = any(map(_IDENTIFIER.fullmatch, names))
     return [
         place
@@ -74,13 +74,13 @@ def require_one_row_each(table: Table, arm: pl.Series, in_use: Collection[int]) 
     columns = [
         table.stored_column(stored[place])
         for place in candidates(table.header)
-        if place not in in_use or _SITE.fullmatch(_letters(stored[place]))
+        if place not in in_use or _SITE.fullmatch(letters(stored[place]))
         if stored[place] in table.cells and is_plain(table.cells[stored[place]])
     ]
     repeating = [each for each in columns if each.cells.n_unique() < len(arm)]
-    is_settled = any(_PERSON.fullmatch(_letters(each.name)) for each in {*columns} - {*repeating})
+    is_settled = any(_PERSON.fullmatch(letters(each.name)) for each in {*columns} - {*repeating})
     for column in repeating:
-        name = _letters(column.name)
+        name = letters(column.name)
         if _IMPUTATION.fullmatch(column.name) and column.cells.n_unique() > 1:
             raise InputError(f"{column.name!r} shows that the file stacks imputations. {_REMEDY}")
         is_named = bool(_IDENTIFIER.fullmatch(name))
@@ -88,7 +88,7 @@ def require_one_row_each(table: Table, arm: pl.Series, in_use: Collection[int]) 
             continue
         # Patients may be numbered anew at each site.
         values = _values(column)
-        sites = [each for each in columns if is_named and _SITE.fullmatch(_letters(each.name))]
+        sites = [each for each in columns if is_named and _SITE.fullmatch(letters(each.name))]
         at_sites = [values + "\0" + _values(site) for site in sites]
         if any(each.drop_nulls().n_unique() == values.count() for each in at_sites):
             continue
@@ -118,7 +118,7 @@ def _repeats_a_patient(
     # A few mistyped arms in a long file do not hide its repeats.
     if repeated.is_empty() or (repeated["arms"] > 1).sum() > repeated.height // 20:
         return False
-    if is_named and not _GROUP.search(_letters(column.name)) and values.count() < 100:
+    if is_named and not _GROUP.search(letters(column.name)) and values.count() < 100:
         return tally.height > 2
     # An arm's dose or code keeps to one arm too, but has few values or one that is very common.
     if tally.height < 10 or (tally["len"] > values.count() / 8).any():
@@ -142,7 +142,3 @@ def _repeat(column: Column, values: pl.Series) -> str:
         f"{values.count():,} rows: row {column.rows[second]} repeats row "
         f"{column.rows[first(values == values[second])]}."
     )
-
-
-def _letters(name: str) -> str:
-    return re.sub("[^a-z]", "", name.lower())

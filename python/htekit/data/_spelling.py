@@ -26,6 +26,11 @@ def fold(value: object) -> str:
     return tidy(value).lower()
 
 
+def letters(name: str) -> str:
+    """A name's letters alone, in lower case: the form in which its meaning is guessed."""
+    return re.sub("[^a-z]", "", name.lower())
+
+
 def key(value: object) -> str:
     """A value in the form in which it is compared, so that `1`, `01` and `1.0` are equal."""
     text = fold(value)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -12,11 +12,13 @@ import polars as pl
 
 from htekit._arrays import Floats, binary, require_finite, require_same_length
 from htekit._files import user_path
+from htekit.data._censoring import refuse_censored, time_candidates
 from htekit.data._identifiers import candidates
 from htekit.data._intake import ByArm, Filled, Intake
 from htekit.data._options import Names, OneOrMore, Options
 from htekit.data._roles import adverse_event, repeats
 from htekit.data._selection import Selection, select
+from htekit.data._spelling import Header
 from htekit.data.columns import Column, first, open_table
 from htekit.data.design import Design, Term, learn_risk, learn_term, refuse_codes, risk_logits
 from htekit.data.expressions import Formula
@@ -158,7 +160,8 @@ def load_trial(
 
     Raises:
         InputError: If the data could be read in two ways, or are not a two-arm trial with a row
-            for each patient. The message names the column, the row and the remedy.
+            for each patient, or if a censored outcome is given as yes or no. The message names the
+            column, the row and the remedy.
 
     Example:
         >>> import htekit
@@ -173,12 +176,19 @@ def load_trial(
         ['sex[female]', 'least(systolic_bp, 120)']
     """
     options = Options(**{name: value for name, value in locals().items() if name != "source"})
-    request = Request(options.formulas, False, sheet, encoding)
-    if id is None:
-        request = replace(request, also=candidates)
+    may_be_censored = time is None and follow_up is None
+
+    def to_check(header: Header) -> list[int]:
+        identifiers = candidates(header) if id is None else []
+        return identifiers + (time_candidates(header) if may_be_censored else [])
+
+    request = Request(options.formulas, False, sheet, encoding, also=to_check)
     if isinstance(source, str | os.PathLike):
         source = user_path("source", source)
-    return _build(select(open_table(source, request, decimal, dates), options), options, source)
+    patients = select(open_table(source, request, decimal, dates), options)
+    if may_be_censored:
+        refuse_censored(patients, options)
+    return _build(patients, options, source)
 
 
 def _build(patients: Selection, options: Options, source: Source) -> Trial:
