@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from htekit.evaluation import Evaluation, evaluate
     from htekit.models import Model, fit, load_model
     from htekit.planning import Plan, plan
-    from htekit.simulation import load_results, simulate, simulate_trial, summarize
+    from htekit.simulation import compare, load_results, simulate, simulate_trial, summarize
 
 __version__ = VERSION
 __all__ = [
@@ -35,6 +35,7 @@ __all__ = [
     "Plan",
     "Trial",
     "analyze",
+    "compare",
     "crosscheck",
     "evaluate",
     "example_trial",
@@ -61,7 +62,7 @@ _HOMES = {
     "evaluation": ("Evaluation", "evaluate"),
     "models": ("Model", "fit", "load_model"),
     "planning": ("Plan", "plan"),
-    "simulation": ("load_results", "simulate", "simulate_trial", "summarize"),
+    "simulation": ("compare", "load_results", "simulate", "simulate_trial", "summarize"),
 }
 
 if not TYPE_CHECKING:

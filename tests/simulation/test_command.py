@@ -10,9 +10,9 @@ import htekit
 
 
 def figures(output, method):
-    """The numbers of each printed row of a method."""
+    """The numbers of each printed row of a method, without their errors."""
     rows = re.findall(rf"^ ?{re.escape(method)} +(-?\d.*)$", output, re.MULTILINE)
-    return [[float(cell) for cell in row.split()] for row in rows]
+    return [[float(cell) for cell in row.split() if "(" not in cell] for row in rows]
 
 
 def test_the_base_case_is_the_paper_s(command, tmp_path, reference_dir):
@@ -32,7 +32,7 @@ def test_the_base_case_is_the_paper_s(command, tmp_path, reference_dir):
 def test_interactions_exaggerate_benefit(command):
     _, output, _ = command("simulate", "vanklaveren2019", "--scenarios", 1, "--replications", 10)
     assert all(figures(output, method.label) for method in htekit.methods.vanklaveren2019())
-    ((rmse, _, overfit, eqd, trial_eqd, true_eqd, *_),) = figures(output, "interactions")
+    ((rmse, overfit, eqd, trial_eqd, true_eqd, *_),) = figures(output, "interactions")
     assert (rmse, overfit, true_eqd) == pytest.approx((0.053, 0.061, 0.026), abs=0.015)
     assert trial_eqd > true_eqd > eqd
 

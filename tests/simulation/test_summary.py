@@ -85,3 +85,11 @@ def test_labels_are_carried():
 def test_bad_input_is_named(arguments, message):
     with pytest.raises(InputError, match=message):
         summarize(*arguments)
+
+
+def test_columns_that_the_user_added_are_summarised():
+    frame = results(rmse=[0.1, 0.2, 0.6], note=["a", "b", "c"], mine=[1.0, 3.0, np.inf])
+    row = summarize(frame.with_columns(large=pl.col("rmse") > 0.15)).row(0, named=True)
+    assert (row["mine_mean"], row["mine_mean_se"], row["mine_undefined"]) == (2, 1, 1)
+    assert row["large_mean"] == pytest.approx(2 / 3)
+    assert "note_mean" not in row

@@ -18,6 +18,7 @@ COMMANDS = {
     "evaluate": "Judge any model's predictions of benefit.",
     "example": "Write a simulated trial to try the other commands on.",
     "simulate": "Compare methods on simulated trials.",
+    "compare": "Set the methods of a simulation run against each other, in pairs.",
     "report": "Rebuild the page of a simulation run.",
     "plan": "Ask which method to trust in a trial like yours.",
     "check": "Check this installation's numbers against statsmodels.",

@@ -11,7 +11,6 @@ from htekit import methods, scenarios
 from htekit._files import user_path
 from htekit.cli._simulate_tables import View
 from htekit.errors import unknown_name
-from htekit.metrics._registry import IN_SWEEPS
 
 _REKKAS = View(
     "median", ("rmse", "c_for_benefit", "ici_for_benefit"), featured=(217, 289, 361, 397)
@@ -27,7 +26,7 @@ _CONTROL_ARM = View(
     ("trial_benefit_q1", "population_benefit_q1", "trial_benefit_q4", "population_benefit_q4"),
     rejections=True,
 )
-_STUDY_FILE = View("median", tuple(IN_SWEEPS))
+_STUDY_FILE = View("median")
 
 
 class _Preset(NamedTuple):

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
 
 from htekit.cli._output import print_lines, print_table
-from htekit.metrics._registry import IN_SWEEPS
+from htekit.metrics._registry import METRICS
 from htekit.scenarios import labels
 from htekit.simulation import Run
+from htekit.simulation._comparison import MAX_FAILURE_SHARE, fails_too_often
+from htekit.simulation._measures import main_metrics, measure
 
 _MAX_IN_DETAIL = 8
 _MAX_LABEL_VALUES = 12
 _CONTROL = r"[\x00-\x1f\x7f-\x9f]"
 _MEANINGS = {
-    **{name: metric.meaning for name, metric in IN_SWEEPS.items()},
-    "se": "Monte Carlo standard error of the figure before it",
+    **{name: metric.meaning for name, metric in METRICS.items()},
     "trial_eqd": "eqd as it looks in the trial itself, and not in the population",
     "true_eqd": "eqd of the true model: the most that any method can reach",
     "trial_q1": "benefit seen in the trial's own lowest quarter of risk (q4: highest)",
@@ -26,6 +28,7 @@ _MEANINGS = {
     "rejected": "share of trials with interaction_p below 0.05",
     "firth": "fits that needed Firth's penalty",
     "failed": "replications that could not be fitted",
+    "best": f"scenarios led, among methods with a value in {1 - MAX_FAILURE_SHARE:.0%} of the trials",
     "undefined": "replications in which a metric has no value",
 }
 
@@ -36,8 +39,8 @@ class View:
 
     statistic: str
     """Either "mean" or "median"."""
-    metrics: tuple[str, ...]
-    """The metrics in a scenario's own table."""
+    metrics: tuple[str, ...] = ()
+    """The metrics in a scenario's own table; by default the run's main metrics."""
     compared: tuple[str, ...] = ("rmse",)
     """The metrics that get a column for each method, where scenarios are many."""
     featured: tuple[int, ...] = ()
@@ -51,17 +54,17 @@ def print_run(
 ) -> None:
     """Print the first `replications` of `scenarios`, whatever else the folder holds."""
     ids = scenarios["scenario"].to_list()
+    view = _within(view, run.scan().collect_schema())
     summary = pl.concat(
         _statistics(part, view) for part in run.summaries(ids=ids, replications=replications)
     )
-    names = labels(scenarios).sort("scenario").rename(lambda name: re.sub(_CONTROL, "?", name))
-    names = names.with_columns(cs.string().str.replace_all(_CONTROL, "?"))
+    names = _printable(labels(scenarios))
     settings = run.settings
     print_lines(
         [
             f"{view.statistic.capitalize()}s of {replications:,} replications in {len(ids):,} "
             f"scenario(s), evaluated on the {settings['population']} population, with the seed "
-            f"{settings['seed']}."
+            f"{settings['seed']}. Monte Carlo standard errors are in brackets."
         ]
     )
     table = table or ("detail" if len(ids) <= _MAX_IN_DETAIL else "overview")
@@ -71,26 +74,53 @@ def print_run(
         for metric in view.compared:
             compare = _print_overview if table == "overview" else _print_scenarios
             compare(summary, names, metric, view.statistic)
-        _print_totals(summary)
-        shown |= {*view.compared, "firth", "failed"}
+        _print_totals(summary, view.compared[0])
+        shown |= {*view.compared, "best", "firth", "failed"}
     if summary["failed"].sum():
         _print_failures(run, ids, replications)
     print_lines(["", *(f"{name}: {text}" for name, text in _MEANINGS.items() if name in shown)])
 
 
+def print_comparison(table: pl.DataFrame, scenarios: pl.DataFrame, metric: str) -> None:
+    """Print what `compare` returns, with a table for each scenario."""
+    print_lines(
+        [f"Mean {metric} against the reference. Paired Monte Carlo errors are in brackets."]
+    )
+    shown = table.with_columns(
+        cs.string().str.replace_all(_CONTROL, "?"),
+        difference=pl.struct(value="difference", se="se"),
+        ratio=pl.struct(value="ratio", se="ratio_se"),
+    ).drop("se", "ratio_se", *["reason"] * table["reason"].is_null().all())
+    by_scenario = shown.partition_by("scenario", as_dict=True, include_key=False)
+    for scenario in _printable(labels(scenarios)).iter_rows(named=True):
+        if (rows := by_scenario.get((scenario["scenario"],))) is not None:
+            print_table(rows, title=_title(scenario))
+
+
+def _within(view: View, schema: pl.Schema) -> View:
+    """The view, for the metrics that a run has."""
+    main = main_metrics(schema)
+    if not view.metrics or not {*view.metrics, *view.compared} <= set(schema):
+        compared = [name for name in view.compared if name in main] or main[:1]
+        view = replace(view, metrics=tuple(main), compared=tuple(compared))
+    return replace(view, rejections=view.rejections and "interaction_p" in schema)
+
+
 def _statistics(summary: pl.DataFrame, view: View) -> pl.DataFrame:
-    metrics = dict.fromkeys(view.metrics + view.compared)
-    shares = cs.starts_with("selected_") & cs.float()
+    """The columns that are printed. A statistic is a struct of its `value` and `se`."""
+    columns = {_heading(name): f"{name}_{view.statistic}" for name in view.metrics + view.compared}
+    if view.rejections:
+        columns["rejected"] = "interaction_rejected"
+    missing = pl.col("failed") + pl.col(f"{view.compared[0]}_undefined")
     return summary.select(
         "scenario",
         "method",
         "firth",
         "failed",
-        shares,
-        *(pl.col(f"{name}_{view.statistic}").alias(_heading(name)) for name in metrics),
-        rejected="interaction_rejected",
-        se=f"{view.metrics[0]}_{view.statistic}_se",
+        cs.starts_with("selected_") & cs.float(),
+        *(pl.struct(value=name, se=f"{name}_se").alias(shown) for shown, name in columns.items()),
         undefined=pl.max_horizontal(cs.ends_with("_undefined") & cs.integer()),
+        barred=fails_too_often(missing, pl.col("replications")),
     )
 
 
@@ -98,14 +128,11 @@ def _print_details(summary: pl.DataFrame, names: pl.DataFrame, view: View) -> se
     """A table for each scenario in `names`. Returns the columns that they have."""
     summary = summary.join(names.select("scenario"), on="scenario", how="semi")
     counts = [name for name in ("firth", "failed", "undefined") if summary[name].sum()]
-    first, *others = map(_heading, view.metrics)
-    columns = ["method", first, "se", *others, *["rejected"] * view.rejections, *counts]
+    columns = ["method", *map(_heading, view.metrics), *["rejected"] * view.rejections, *counts]
     by_scenario = summary.partition_by("scenario", as_dict=True)
     for scenario in names.iter_rows(named=True):
-        number = scenario.pop("scenario")
-        rows = by_scenario[number,]
-        title = ", ".join(f"{k} = {_text(v)}" for k, v in scenario.items() if v is not None)
-        print_table(rows.select(columns), title=f"Scenario {number}: {title}")
+        rows = by_scenario[scenario["scenario"],]
+        print_table(rows.select(columns), title=_title(scenario))
         shares = rows.select(cs.starts_with("selected_").name.replace("^selected_", ""))
         for method, share in zip(rows["method"], shares.iter_rows(named=True), strict=False):
             if chosen := [f"{name} {part:.0%}" for name, part in share.items() if part]:
@@ -125,10 +152,16 @@ def _print_scenarios(
 def _print_overview(
     summary: pl.DataFrame, names: pl.DataFrame, metric: str, statistic: str
 ) -> None:
+    # Scenarios have trials of their own, so their errors are independent.
+    value, se = (pl.col(metric).struct.field(name) for name in ("value", "se"))
+    error = pl.when(se.count() == value.count()).then((se**2).sum().sqrt() / value.count())
+    average = pl.struct(value=value.mean(), se=error).alias(metric)
+
     def row(title: str, ids: pl.Series) -> pl.DataFrame:
         among = summary.filter(pl.col("scenario").is_in(ids.implode()))
-        means = among.group_by("method", maintain_order=True).agg(pl.col(metric).mean())
-        return pl.DataFrame([{"": title, " scenarios": len(ids), **dict(means.rows())}])
+        means = among.group_by("method", maintain_order=True).agg(average)
+        cells = (means[metric][k : k + 1].alias(name) for k, name in enumerate(means["method"]))
+        return pl.DataFrame({"": title, " scenarios": len(ids)}).with_columns(cells)
 
     rows = [row("all", names["scenario"])]
     for label in names.drop("scenario"):
@@ -142,18 +175,16 @@ def _print_overview(
     print_table(pl.concat(rows, how="vertical_relaxed"), title=title)
 
 
-def _print_totals(summary: pl.DataFrame) -> None:
-    rmse = pl.col("rmse")
-    totals = (
-        summary.with_columns(best=rmse == rmse.min().over("scenario"))
-        .group_by("method", maintain_order=True)
-        .agg(
-            pl.col("best").sum().alias("scenarios with the lowest rmse"),
-            rmse.max().alias("worst rmse"),
-            pl.col("firth", "failed").sum(),
-        )
-    )
-    print_table(totals)
+def _print_totals(summary: pl.DataFrame, metric: str) -> None:
+    chosen, columns = measure(metric), []
+    if chosen.better:
+        loss = chosen.loss(pl.col(metric).struct.field("value"))
+        eligible = pl.when(~pl.col("barred")).then(loss)
+        summary = summary.with_columns(best=eligible == eligible.min().over("scenario"))
+        worst = pl.col(metric).get(loss.arg_max()).alias(f"worst {metric}")
+        columns = [pl.col("best").sum().alias(f"best {metric}"), worst]
+    totals = summary.group_by("method", maintain_order=True)
+    print_table(totals.agg(*columns, pl.col("firth", "failed").sum()))
 
 
 def _print_failures(run: Run, ids: list[int], replications: int) -> None:
@@ -161,6 +192,16 @@ def _print_failures(run: Run, ids: list[int], replications: int) -> None:
     reasons = run.scan().filter(listed, status="failed").group_by("reason").len("failed")
     commonest = reasons.sort("failed", "reason", descending=True).head(3).collect()
     print_table(commonest.select("failed", pl.col("reason").str.replace_all(_CONTROL, "?")))
+
+
+def _printable(names: pl.DataFrame) -> pl.DataFrame:
+    names = names.sort("scenario").rename(lambda name: re.sub(_CONTROL, "?", name))
+    return names.with_columns(cs.string().str.replace_all(_CONTROL, "?"))
+
+
+def _title(scenario: dict[str, Any]) -> str:
+    known = (f"{k} = {_text(v)}" for k, v in scenario.items() if k != "scenario" and v is not None)
+    return f"Scenario {scenario['scenario']}: {', '.join(known)}"
 
 
 def _heading(metric: str) -> str:

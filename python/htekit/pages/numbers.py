@@ -10,6 +10,7 @@ from typing import Any
 MINUS = "\N{MINUS SIGN}"
 INFINITY = "\N{INFINITY}"
 UNDEFINED = "\N{EN DASH}"
+_ROUNDING = 1e-10
 
 
 def fixed(value: float | None, decimals: int = 2) -> str:
@@ -27,6 +28,23 @@ def significant(value: float | None, digits: int = 3) -> str:
     if not -5 < power < 10:
         return f"{value:.{digits - 1}e}".replace("-", MINUS)
     return fixed(value, max(0, digits - 1 - power))
+
+
+def with_error(value: float | None, se: float | None) -> str:
+    """A simulated value and its standard error, both to the error's first significant digit."""
+    if value is None:
+        return UNDEFINED
+    if se is None or se <= _ROUNDING * max(abs(value), 1):
+        # One replication says nothing of the error, and equal replications have none.
+        shown = (
+            fixed(value, 0)
+            if abs(value) < _ROUNDING
+            else significant(value, 1 if se is None else 3)
+        )
+        return f"{shown} ({UNDEFINED if se is None else 0})"
+    decimals = -math.floor(math.log10(float(f"{se:.0e}")))
+    shown, error = (fixed(round(each, decimals), max(decimals, 0)) for each in (value, se))
+    return f"{shown} ({error})"
 
 
 def ratio(value: float | None) -> str:

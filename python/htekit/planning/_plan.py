@@ -10,8 +10,9 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from htekit.pages.numbers import counted
-from htekit.planning._tables import LEVEL, MAX_FAILURE_SHARE
+from htekit.pages.numbers import counted, with_error
+from htekit.simulation._comparison import MAX_FAILURE_SHARE
+from htekit.simulation._measures import LEVEL
 
 # A table is rows of text, of which the first is the header.
 Table: TypeAlias = list[list[str]]
@@ -105,7 +106,7 @@ class Plan:
             self.power,
             "truth",
             _size,
-            lambda row: f"{100 * row['power']:.0f} ({100 * row['se']:.1f})",
+            lambda row: _points(row["power"], row["se"]),
         )
 
     def _design(self) -> str:
@@ -126,7 +127,7 @@ class Plan:
         close = ", ".join(here.filter(verdict="close")["method"])
         return (
             f"At this size, the method with the least worst case is {self.best}: an error of "
-            f"{100 * least['rmse']:.2f} percentage points, when the truth is {least['truth']}."
+            f"{_error(least)} percentage points, when the truth is {least['truth']}."
         ) + (f" Within Monte Carlo error of it: {close}." if close else "")
 
     def _failures(self) -> Iterator[str]:
@@ -143,7 +144,11 @@ def _size(row: dict[str, Any]) -> str:
 
 
 def _error(row: dict[str, Any]) -> str:
-    return "-" if row["se"] is None else f"{100 * row['rmse']:.2f} ({100 * row['se']:.2f})"
+    return "-" if row["se"] is None else _points(row["rmse"], row["se"])
+
+
+def _points(value: float, se: float) -> str:
+    return with_error(100 * value, 100 * se)
 
 
 def _pivoted(

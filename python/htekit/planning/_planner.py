@@ -131,14 +131,15 @@ def plan(
     )
     cases = frame.select("scenario", "n", truth=_truth_name())
     results = cases.join(results, on="scenario", maintain_order="left_right")
-    method_errors = errors(results.filter(~pl.col("method").is_in(extra)))
+    compared = results.filter(~pl.col("method").is_in(extra))
+    method_errors = errors(compared)
     return Plan(
         n=n,
         replications=replications,
         scenarios=frame,
         truths=truths(cases.filter(n=n), scenarios.truth(frame.filter(n=n), trial)),
         errors=method_errors,
-        worst_case=worst_cases(method_errors, replications),
+        worst_case=worst_cases(compared, method_errors, replications),
         power=power(results.filter(method=_TREND_METHOD)),
         intake_lines=() if trial is None else tuple(trial.intake.lines()),
     )

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import polars as pl
 
-LEVEL = 0.05
-# A method is not recommended where it cannot be fitted to more than this share of the trials.
-MAX_FAILURE_SHARE = 0.05
+from htekit.simulation._comparison import CLEAR_ERRORS, compared, fails_too_often
+from htekit.simulation._measures import LEVEL, measure
 
 
 def truths(cases: pl.DataFrame, curves: pl.DataFrame) -> pl.DataFrame:
@@ -28,27 +27,40 @@ def errors(results: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def worst_cases(errors: pl.DataFrame, replications: int) -> pl.DataFrame:
+def worst_cases(results: pl.DataFrame, errors: pl.DataFrame, replications: int) -> pl.DataFrame:
     """Each method's largest error at each size, with the least and its near ties marked."""
     worst = errors.group_by("n", "method", maintain_order=True).agg(
         pl.col("truth", "rmse", "se").sort_by("rmse", descending=True).first(),
-        reliable=pl.col("failed").max() <= MAX_FAILURE_SHARE * replications,
+        fails=fails_too_often(pl.col("failed").max(), pl.lit(replications)),
     )
-    rmse, se = pl.col("rmse"), pl.col("se")
-    place = pl.when("reliable").then(rmse).rank("ordinal")
-    least = worst.filter((place == 1).over("n")).select("n", least=rmse, least_se=se)
-    # Methods fitted to the same trials have correlated errors, so this margin is conservative.
-    margin = 2 * (se**2 + pl.col("least_se") ** 2).sqrt()
-    verdict = (
-        pl.when(~pl.col("reliable"))
-        .then(pl.lit("fails"))
-        .when((place == 1).over("n"))
-        .then(pl.lit("least"))
-        .when(rmse - pl.col("least") <= margin)
-        .then(pl.lit("close"))
+    return pl.concat(
+        _with_verdicts(part, results.filter(n=part["n"][0])) for part in worst.partition_by("n")
     )
-    joined = worst.join(least, on="n", how="left", maintain_order="left")
-    return joined.select("n", "method", "truth", rmse, se, verdict=verdict)
+
+
+def _with_verdicts(worst: pl.DataFrame, results: pl.DataFrame) -> pl.DataFrame:
+    """The worst cases at one size, each set against the least."""
+    verdict: pl.Expr = pl.lit("fails")
+    if not worst["fails"].all():
+        least = worst.sort("fails", "rmse", maintain_order=True).row(0, named=True)
+        paired = compared(results.filter(truth=least["truth"]), measure("rmse"), least["method"])
+        worse = paired.filter(verdict="worse")["method"].implode()
+        # Two worst cases under one truth come from the same trials. Other truths have their own.
+        margin = CLEAR_ERRORS * (pl.col("se") ** 2 + least["se"] ** 2).sqrt()
+        clearly_worse = (
+            pl.when(truth=least["truth"])
+            .then(pl.col("method").is_in(worse))
+            .otherwise(pl.col("rmse") - least["rmse"] > margin)
+        )
+        verdict = (
+            pl.when("fails")
+            .then(verdict)
+            .when(method=least["method"])
+            .then(pl.lit("least"))
+            .when(~clearly_worse)
+            .then(pl.lit("close"))
+        )
+    return worst.with_columns(verdict=verdict).drop("fails")
 
 
 def power(results: pl.DataFrame) -> pl.DataFrame:

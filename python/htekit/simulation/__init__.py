@@ -1,5 +1,6 @@
 """Methods compared on simulated trials: running a sweep, saving it and summarising it."""
 
+from htekit.simulation._comparison import compare
 from htekit.simulation._custom import Custom, SimulatedTrial
 from htekit.simulation._run import Run, load_results, open_run, write_report
 from htekit.simulation._summary import summarize
@@ -9,6 +10,7 @@ __all__ = [
     "Custom",
     "Run",
     "SimulatedTrial",
+    "compare",
     "load_results",
     "open_run",
     "simulate",

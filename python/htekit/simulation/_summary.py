@@ -12,16 +12,14 @@ from numpy.typing import NDArray
 from htekit import _core
 from htekit._arrays import Floats
 from htekit.errors import InputError
-from htekit.metrics._registry import IN_SWEEPS
-from htekit.simulation._columns import METRICS
+from htekit.simulation._measures import LEVEL, TESTS, main_metrics, numeric_columns, values_of
 from htekit.simulation._results import checked_labels, checked_results
 
 _Counts: TypeAlias = NDArray[np.int64]
 
 _BY_RISK_QUARTER = ("trial_benefit_q", "population_benefit_q")
-_GROUP = ("scenario", "method")
+GROUP = ("scenario", "method")
 _QUANTILES = {"q025": 0.025, "q25": 0.25, "q75": 0.75, "q975": 0.975}
-_LEVEL = 0.05
 _Z = 1.959963984540054
 
 
@@ -31,7 +29,8 @@ def summarize(
     """Summarise the replications of each scenario and method.
 
     Args:
-        results: What `simulate` or `load_results` returns, or some of its rows and metrics.
+        results: What `simulate` or `load_results` returns, or some of its rows and metrics. Any
+            numeric or Boolean column that you add is summarised as a main metric.
         scenarios: The frame that was simulated. If it is given, its labels join the summary.
 
     Returns:
@@ -62,7 +61,11 @@ def summarize(
     candidates = (
         frame.get_column("selected", default=pl.Series(dtype=pl.String)).drop_nulls().unique()
     )
-    summary = summarized(frame, sorted(candidates))
+    return with_labels(summarized(frame, sorted(candidates)), scenarios)
+
+
+def with_labels(summary: pl.DataFrame, scenarios: pl.DataFrame | None) -> pl.DataFrame:
+    """A table by scenario, with the labels of the `scenarios` that a user may have given."""
     if scenarios is None:
         return summary
     labels = checked_labels(scenarios)
@@ -74,8 +77,14 @@ def summarize(
     return labelled(summary, labels)
 
 
-def summarized(results: pl.DataFrame, candidates: Sequence[str]) -> pl.DataFrame:
-    """`summarize` without its checks. Each of `candidates` gets a `selected_` column."""
+def summarized(
+    results: pl.DataFrame, candidates: Sequence[str], main: Sequence[str] | None = None
+) -> pl.DataFrame:
+    """`summarize` without its checks. Each of `candidates` gets a `selected_` column.
+
+    The columns in `main`, by default the main metrics, get quantiles as well as means.
+    """
+    main = main_metrics(results.schema) if main is None else main
     counts = {
         "replications": pl.len(),
         "firth": (pl.col("status") == "firth").sum(),
@@ -84,13 +93,12 @@ def summarized(results: pl.DataFrame, candidates: Sequence[str]) -> pl.DataFrame
     shares = {f"selected_{name}": (pl.col("selected") == name).mean() for name in candidates}
     groups = (
         results.with_columns(row=pl.int_range(pl.len()))
-        .group_by(_GROUP)
+        .group_by(GROUP)
         .agg("row", first=pl.col("row").min(), **counts, **shares)
         .cast(dict.fromkeys(counts, pl.Int64))
     )
-    metrics = {
-        name: results[name].cast(pl.Float64).to_numpy() for name in METRICS if name in results
-    }
+    columns = results.select(map(values_of, numeric_columns(results.schema)))
+    metrics = {column.name: column.to_numpy() for column in columns}
     parts = []
     # Groups of one size make a matrix, which sorts many times faster than each group by itself.
     for equal in groups.partition_by("replications") or [groups]:
@@ -100,9 +108,9 @@ def summarized(results: pl.DataFrame, candidates: Sequence[str]) -> pl.DataFrame
         statistics = [
             pl.Series(column, statistic, nan_to_null=True)
             for name, values in metrics.items()
-            for column, statistic in _statistics(name, np.sort(values[rows]), fitted)
+            for column, statistic in _statistics(name, np.sort(values[rows]), fitted, name in main)
         ]
-        parts.append(equal.select("first", *_GROUP, *counts, *statistics, *shares))
+        parts.append(equal.select("first", *GROUP, *counts, *statistics, *shares))
     return pl.concat(parts).sort("scenario", "first").drop("first")
 
 
@@ -116,7 +124,7 @@ def labelled(summary: pl.DataFrame, scenario_labels: pl.DataFrame) -> pl.DataFra
 
 
 def _statistics(
-    name: str, values: Floats, fitted: _Counts
+    name: str, values: Floats, fitted: _Counts, is_main: bool
 ) -> Iterator[tuple[str, Floats | _Counts]]:
     """One metric's summary columns. `values` has a row for each group, sorted with NaN last.
 
@@ -125,13 +133,13 @@ def _statistics(
     defined = ~np.isnan(values)
     count = _row_sums(defined.astype(np.intp))
     divisor = np.where(count > 0, count, np.nan)
-    if name in ("interaction_p", "trend_p"):
-        share = (values < _LEVEL).sum(axis=1) / divisor
-        yield f"{name[:-2]}_rejected", share
-        yield f"{name[:-2]}_rejected_se", np.sqrt(share * (1 - share) / divisor)
+    if name in TESTS:
+        share = (values < LEVEL).sum(axis=1) / divisor
+        yield TESTS[name], share
+        yield f"{TESTS[name]}_se", np.sqrt(share * (1 - share) / divisor)
         return
     several = np.where(count > 1, count, np.nan)
-    if name in IN_SWEEPS or name.startswith(_BY_RISK_QUARTER):
+    if is_main or name.startswith(_BY_RISK_QUARTER):
         # The median's standard error is that of its rank, times the slope of the quantile function
         # over its distribution-free 95% interval.
         rank_se = 0.5 / np.sqrt(several)
@@ -143,7 +151,7 @@ def _statistics(
     squares = _row_sums(np.where(defined, values - mean[:, None], 0) ** 2)
     yield f"{name}_mean", mean
     yield f"{name}_mean_se", np.sqrt(squares / (several - 1) / several)
-    if name in IN_SWEEPS:
+    if is_main:
         for suffix, share_below in _QUANTILES.items():
             yield f"{name}_{suffix}", row_quantiles(values, share_below)
         yield f"{name}_undefined", fitted - count
