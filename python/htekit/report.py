@@ -8,6 +8,7 @@ from htekit.simulation.report.figures import (
     benefit_by_risk_quarter,
     best_method_map,
     box_plots,
+    line_plot,
     selection_shares,
     true_benefit,
 )
@@ -18,6 +19,7 @@ __all__ = [
     "benefit_by_risk_quarter",
     "best_method_map",
     "box_plots",
+    "line_plot",
     "selection_shares",
     "sweep_page",
     "true_benefit",

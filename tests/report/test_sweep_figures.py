@@ -7,6 +7,7 @@ import vl_convert
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import htekit
 from htekit import InputError, report
 from htekit.simulation.report import summaries
 from htekit.simulation.report.grid import Grid
@@ -22,11 +23,16 @@ def marks(chart, kind):
     return [dict(pair.split(": ", 1) for pair in pairs) for pairs in parts]
 
 
+def data_of(chart):
+    (rows,) = chart.to_dict()["datasets"].values()
+    return rows
+
+
 def rows_of(**values):
     return pl.concat(
         pl.DataFrame(
             {"scenario": 1, "method": name, "status": "ok", "rmse": pl.Series(each, dtype=float)}
-        )
+        ).with_row_index("replication")
         for name, each in values.items()
     )
 
@@ -45,7 +51,7 @@ def test_percentiles_are_numpys_in_any_order_and_batch(rows, held):
     results = pl.DataFrame(rows, schema, orient="row").with_columns(status=pl.lit("ok"))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(summaries, "_MAX_VALUES", held)
-        found = summaries.percentiles(results.lazy(), ["rmse"])
+        found = summaries.percentiles(results.lazy(), ["rmse"], ["a", "b"])
     assert found["replications"].sum() == len(rows)
     for row in found.iter_rows(named=True):
         values = results.filter(scenario=row["scenario"], method=row["method"])["rmse"].drop_nulls()
@@ -56,17 +62,84 @@ def test_percentiles_are_numpys_in_any_order_and_batch(rows, held):
 @pytest.mark.parametrize(
     ("shift", "metric", "method", "clear"),
     [
-        (0.5, "rmse", "a", True),
-        (0.01, "rmse", "a", False),
+        (0.03, "rmse", "a", True),
+        (0.001, "rmse", "a", False),
         (0.5, "eqd", "b", True),
-        (-0.5, "overfit", "b", True),
+        (-0.3, "overfit", "b", True),
     ],
 )
-def test_the_best_method_and_whether_its_lead_is_clear(shift, metric, method, clear):
-    values = np.linspace(0, 1, 100)
-    results = rows_of(a=values, b=values + shift, mostly_failed=[0.0, None, None])
-    summary = summaries.percentiles(results.rename({"rmse": metric}).lazy(), [metric])
-    assert summaries.winners(summary, metric).select("method", "clear").row(0) == (method, clear)
+def test_the_best_method_and_whether_its_lead_is_clear(study, shift, metric, method, clear):
+    # The methods' own standard errors are 0.03, and that of their difference is 0.001.
+    values, noise = np.linspace(0, 1, 100), np.tile([-0.01, 0.01], 50)
+    results = rows_of(a=values, b=values + shift + noise, failing=[None] * 6 + [1e-3] * 94)
+    scenario = study[0].head(1).with_columns(scenario=1)
+    chart = report.best_method_map(results.rename({"rmse": metric}), scenario, metric=metric)
+    (cell,) = data_of(chart)
+    assert (cell["method"], cell["clear"]) == (method, clear)
+
+
+def test_a_lead_is_clear_only_over_every_other_method(study):
+    values, noise = np.linspace(0, 1, 100), np.tile([-1, 1], 50)
+    results = rows_of(a=values, b=values + 0.01, c=values + 0.02 + noise)
+    (cell,) = data_of(report.best_method_map(results, study[0].head(1).with_columns(scenario=1)))
+    assert (cell["method"], cell["runner_up"], cell["clear"]) == ("a", "b", False)
+
+
+@pytest.mark.parametrize(("against", "axis"), [("shape", "Shape"), ("size", "Size")])
+def test_lines_join_the_means_of_any_column_against_any_label(study, against, axis):
+    scenarios, results = study
+    scenarios = scenarios.with_columns(size=pl.when(harm_level="none").then(0.5).otherwise(2))
+    results = results.with_columns(pl.col("rmse").pow(2).alias("my.mse"))
+    chart = report.line_plot(
+        results, scenarios.drop("harm_level"), metric="my.mse", against=against
+    )
+    groups = results.join(scenarios, on="scenario").partition_by("scenario", "method")
+    expected = sorted((g["my.mse"].mean(), str(g[against][0]).removesuffix(".0")) for g in groups)
+    found = sorted((float(point["my.mse"]), point[axis]) for point in marks(chart, "point"))
+    assert sorted(at for _, at in found) == sorted(at for _, at in expected)
+    np.testing.assert_allclose([v for v, _ in found], [v for v, _ in expected], rtol=1e-4)
+    errors = sorted(g["my.mse"].std() / 12**0.5 for g in groups)
+    np.testing.assert_allclose(sorted(row["se"] for row in data_of(chart)), errors, rtol=1e-4)
+
+
+def test_a_method_has_one_colour_whatever_else_is_drawn(study):
+    scenarios, results = study
+    results = results.with_columns(pl.col("method").replace("constant", "mine"))
+
+    def fills(chart):
+        svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
+        return set(re.findall(r'aria-label="[^"]*method: (\w+)[^>]* fill="(#\w+)"', svg))
+
+    together = fills(report.line_plot(results, scenarios))
+    assert len(together) == len({colour for _, colour in together}) == 3
+    for method, colour in together:
+        assert (method, colour) in fills(report.box_plots(results.filter(method=method), scenarios))
+
+
+def test_headings_are_words_and_a_legend_appears_once(study):
+    scenarios, results = study
+    for chart in (
+        report.box_plots(results, scenarios),
+        report.true_benefit(scenarios),
+        report.line_plot(results, scenarios, against="shape"),
+        report.benefit_by_quarter(results, scenarios),
+    ):
+        svg = vl_convert.vegalite_to_svg(chart.to_dict(validate=False))
+        shown = " ".join(re.findall(r">([^<]+)</text>", svg))
+        assert "no harm" in shown.lower()
+        assert "=" not in shown
+        assert svg.count('aria-roledescription="legend"') == 1
+
+
+def test_under_interactions_the_truth_has_its_spread():
+    scenarios = htekit.scenarios.rekkas2023()
+    chosen = scenarios.filter(family="interaction", shape="strong", harm_level="none")
+    middle = htekit.scenarios.truth(chosen).filter(quantile=0.5).row(0, named=True)
+    patients = htekit.simulate_trial(chosen.with_columns(n=200_000))
+    alike = patients.filter((pl.col("risk_control") - middle["baseline_risk"]).abs() < 0.004)
+    assert middle["benefit_sd"] == pytest.approx(alike["benefit"].std(), rel=0.05)
+    assert len(marks(report.true_benefit(chosen), "area mark")) == 1
+    assert not marks(report.true_benefit(scenarios.head(1)), "area mark")
 
 
 def test_boxes_are_drawn_at_each_scenarios_percentiles(study):
@@ -109,11 +182,11 @@ def test_selection_shares(study):
     assert {bar["candidate"]: bar["share"] for bar in drawn} == expected
 
 
-def test_the_map_names_the_lowest_median(study):
+def test_the_map_names_the_lowest_mean(study):
     scenarios, results = study
     results = results.filter(pl.col("method") != "adaptive")
-    medians = results.group_by("scenario", "method").agg(pl.median("rmse")).sort("scenario", "rmse")
-    expected = medians.unique("scenario", keep="first", maintain_order=True)["method"].to_list()
+    means = results.group_by("scenario", "method").agg(pl.mean("rmse")).sort("scenario", "rmse")
+    expected = means.unique("scenario", keep="first", maintain_order=True)["method"].to_list()
     drawn = marks(report.best_method_map(results, scenarios), "text mark")
     assert [cell["Best"] for cell in drawn] == expected
 

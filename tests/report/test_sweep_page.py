@@ -3,10 +3,11 @@ import pytest
 from selenium.webdriver.support.ui import Select, WebDriverWait
 
 import htekit
+from htekit.pages.numbers import with_error
 from htekit.report import sweep_page
 
 MARKUP = "</script><!--<script> <img src=x onerror=\"console.error(1)\"> 'a.b' \\ {{ 7 }} &amp;"
-FIGURES = ("boxes", "curves", "shares", "by-benefit", "by-risk")
+FIGURES = ("boxes", "curves", "lines", "shares", "by-benefit", "by-risk")
 
 
 def page_of(scenarios, results):
@@ -55,18 +56,23 @@ def test_choosing_a_scenario_changes_every_figure_and_the_table(browser, visit, 
     scenarios, results = study
     visit(scenarios, results)
     before = shapes(browser)
-    pick(browser, "shape", "non-monotonic")
-    pick(browser, "harm_level", "strong")
+    pick(browser, "Shape", "non-monotonic")
+    pick(browser, "Harm", "strong")
     assert all(old and new and old != new for old, new in zip(before, shapes(browser), strict=True))
     chosen = scenarios.filter(shape="non-monotonic", harm_level="strong")["scenario"].item()
     assert text(browser, "#scenario").startswith(f"Scenario {chosen}:")
     median = results.filter(scenario=chosen, method="constant")["rmse"].median()
-    assert float(text(browser, "#medians td:nth-child(2)")) == pytest.approx(median, abs=6e-5)
+    shown, error = text(browser, "#medians td:nth-child(2)").strip(")").split(" (")
+    assert float(shown) == round(median, len(error) - 2)
+    compared = htekit.compare(results.filter(scenario=chosen)).row(0, named=True)
+    paired = text(browser, "#paired")
+    assert with_error(compared["difference"], compared["se"]) in paired
+    assert compared["verdict"] in paired
 
     pick(browser, "Metric", "eqd")
     assert "Extreme quartile difference" in text(browser, "#boxes")
     pick(browser, "Side by side", "0")
-    assert "shape = constant" in text(browser, "#boxes")
+    assert "Constant relative effect" in text(browser, "#boxes")
     browser.find_element("css selector", "#best .mark-text text").click()
     settle(browser)
     assert text(browser, "#scenario").startswith(f"Scenario {scenarios['scenario'][0]}:")
@@ -80,7 +86,7 @@ def test_labels_and_methods_stay_text(browser, visit, study):
         ),
         results.with_columns(pl.col("method", "selected").replace("constant", MARKUP)),
     )
-    assert text(browser, "#scenario").endswith(f"</script> = constant, harm_level = {MARKUP}")
+    assert text(browser, "#scenario").endswith(f"constant </script>, {MARKUP} harm")
     assert text(browser, "#medians td") == MARKUP
     assert "</script>" in text(browser, "#boxes")
     assert not browser.find_elements("tag name", "img")
@@ -103,8 +109,8 @@ def test_a_partial_run_with_gaps_and_failures(browser, visit, study):
     assert not browser.find_element("id", "shares").is_displayed()
     rows = [row.text.split() for row in browser.find_elements("css selector", "#medians tr")]
     assert [row[-3:] for row in rows] == [["12", "12", "0"], ["12", "0", "12"]]
-    pick(browser, "harm_level", "strong")
-    assert "shape = non-monotonic, harm_level = strong" in text(browser, "#scenario")
+    pick(browser, "Harm", "strong")
+    assert "non-monotonic benefit, strong harm" in text(browser, "#scenario")
 
 
 def test_one_replication_of_one_scenario(browser, visit, study):
@@ -112,6 +118,28 @@ def test_one_replication_of_one_scenario(browser, visit, study):
     visit(scenarios.head(1), results.head(1))
     assert text(browser, "#scenario") == f"Scenario {scenarios['scenario'][0]}"
     assert "constant" in text(browser, "#best")
+
+
+def test_the_page_opens_on_a_base_case_and_shows_rejection_rates(browser, visit):
+    scenarios = htekit.scenarios.rekkas2023().filter(pl.col("scenario").is_in([1, 218, 217, 289]))
+    methods = htekit.methods.control_arm_experiment()
+    results = htekit.simulate(scenarios, methods=methods, replications=10)
+    p = pl.when(pl.col("replication") < 3).then(0.01).otherwise(0.5)
+    visit(scenarios, results.with_columns(interaction_p=p))
+    assert text(browser, "#scenario").startswith("Scenario 217:")
+    assert "Interaction test rejects" in text(browser, "thead")
+    assert "Trend test" not in text(browser, "thead")
+    assert "0.3 (0.1)" in text(browser, "#medians")
+
+
+def test_the_page_shows_the_metrics_that_there_are(browser, visit, study):
+    scenarios, results = study
+    kept = results.select("scenario", "replication", "method", "status", "selected", "eqd", "rmse")
+    visit(scenarios, kept.rename({"rmse": "my.own"}))
+    assert text(browser, "#metric").split() == ["Extreme", "quartile", "difference", "my.own"]
+    pick(browser, "Metric", "my.own")
+    assert "my.own" in text(browser, "#boxes")
+    assert not browser.find_element("id", "best").is_displayed()
 
 
 def test_a_run_with_nothing_saved_says_so(study):

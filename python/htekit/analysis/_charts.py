@@ -7,7 +7,7 @@ import polars as pl
 from htekit.analysis._estimates import Estimates
 from htekit.pages import charts
 from htekit.pages.charts import BAND, LINE, axis, chart, estimates, layer, level, series
-from htekit.pages.theme import ARM_COLOURS, PALETTE, Spec
+from htekit.pages.theme import ARM_COLOURS, Spec, method_colour
 
 _RISK = "Baseline risk (%)"
 _BENEFIT = "Benefit (percentage points)"
@@ -84,7 +84,7 @@ def _benefit(analysis: Estimates) -> Spec:
         if getattr(method, "risk_model", "") != settings.risk_model:
             continue
         curve = analysis.curves.filter(method=method.label)
-        colour = {"color": PALETTE[settings.methods.index(method) % len(PALETTE)]}
+        colour = {"color": method_colour(method.label)}
         layers = [
             layer(curve, BAND | colour, x="baseline_risk", y="lower", y2="upper"),
             level(0),

@@ -28,7 +28,7 @@ _MEANINGS = {
     "rejected": "share of trials with interaction_p below 0.05",
     "firth": "fits that needed Firth's penalty",
     "failed": "replications that could not be fitted",
-    "best": f"scenarios led, among methods with a value in {1 - MAX_FAILURE_SHARE:.0%} of the trials",
+    "leads": f"scenarios led, unless without a value in over {MAX_FAILURE_SHARE:.0%} of the trials",
     "undefined": "replications in which a metric has no value",
 }
 
@@ -75,7 +75,7 @@ def print_run(
             compare = _print_overview if table == "overview" else _print_scenarios
             compare(summary, names, metric, view.statistic)
         _print_totals(summary, view.compared[0])
-        shown |= {*view.compared, "best", "firth", "failed"}
+        shown |= {*view.compared, "leads", "firth", "failed"}
     if summary["failed"].sum():
         _print_failures(run, ids, replications)
     print_lines(["", *(f"{name}: {text}" for name, text in _MEANINGS.items() if name in shown)])
@@ -177,12 +177,12 @@ def _print_overview(
 
 def _print_totals(summary: pl.DataFrame, metric: str) -> None:
     chosen, columns = measure(metric), []
-    if chosen.better:
+    if chosen.better in ("lowest", "highest"):
         loss = chosen.loss(pl.col(metric).struct.field("value"))
         eligible = pl.when(~pl.col("barred")).then(loss)
         summary = summary.with_columns(best=eligible == eligible.min().over("scenario"))
         worst = pl.col(metric).get(loss.arg_max()).alias(f"worst {metric}")
-        columns = [pl.col("best").sum().alias(f"best {metric}"), worst]
+        columns = [pl.col("best").sum().alias("leads"), worst]
     totals = summary.group_by("method", maintain_order=True)
     print_table(totals.agg(*columns, pl.col("firth", "failed").sum()))
 

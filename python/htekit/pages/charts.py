@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from htekit.pages.theme import INK, MUTED, PALETTE, Spec
+from htekit.pages.theme import INK, MUTED, PALETTE, Spec, method_colour
 
 BAND: Spec = {"type": "area", "opacity": 0.2, "color": PALETTE[0]}
 LINE: Spec = {"type": "line"}
@@ -69,6 +69,8 @@ def decision_curve(curves: pl.DataFrame, band: pl.DataFrame | None = None) -> Sp
     `band` has `lower` and `upper` limits by `threshold`.
     """
     labels = curves["method"].unique(maintain_order=True).to_list()
+    # A curve with a band is the user's own predictions, which have the band's colour.
+    colours = [method_colour(label) if band is None else BAND["color"] for label in labels]
     everyone = curves.filter(method=labels[0]).with_columns(
         method=pl.lit("treat everyone"), net_benefit="treat_everyone"
     )
@@ -82,7 +84,7 @@ def decision_curve(curves: pl.DataFrame, band: pl.DataFrame | None = None) -> Sp
         layers.insert(0, layer(band, BAND, x="threshold", y="lower", y2="upper"))
         shown += [*band["lower"].drop_nulls(), *band["upper"].drop_nulls()]
     domain = 100 * (np.array([min(shown), max(shown)]) + np.ptp(shown) * np.array([-0.15, 0.05]))
-    names, colours = [*labels, "treat everyone"], [*(PALETTE * 2)[: len(labels)], INK]
+    names, colours = [*labels, "treat everyone"], [*colours, INK]
     x = axis("Least benefit worth treating for (percentage points)", nice=False)
     y = axis("Net benefit per 100 patients", domain=domain.tolist())
     dashes = series(names, [*(_DASHES * 3)[: len(labels)], _DASHES[0]])

@@ -36,8 +36,9 @@ def truth(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> pl.Da
     Returns:
         41 rows for each `scenario`, at values of `quantile` from 0.005 to 0.995. `baseline_risk` is
         that quantile of the risk under control, `benefit` the mean true benefit of patients at that
-        risk, and `benefit_quantile` the same quantile of true benefit itself. With resampled
-        covariates, each is a rounded mean over 11 neighbouring patients.
+        risk, `benefit_sd` its standard deviation among them, which is 0 without interactions, and
+        `benefit_quantile` the same quantile of true benefit itself. With resampled covariates, each
+        is rounded, and is taken over at least 11 neighbouring patients.
 
     Raises:
         InputError: If the scenarios are invalid, or `resampled` does not hold their patients.
@@ -57,7 +58,7 @@ def truth(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> pl.Da
         if key not in known:
             known[key] = _curve(scenario.parameters, matrix)
         curves.append(known[key])
-    risk, benefit, benefit_quantile = np.hstack(curves)
+    risk, benefit, benefit_quantile, benefit_sd = np.hstack(curves)
     return pl.DataFrame(
         {
             "scenario": np.repeat([scenario.id for scenario in scenarios], len(_QUANTILES)),
@@ -65,6 +66,7 @@ def truth(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> pl.Da
             "baseline_risk": risk,
             "benefit": benefit,
             "benefit_quantile": benefit_quantile,
+            "benefit_sd": benefit_sd,
         }
     )
 
@@ -79,6 +81,7 @@ def _curve(parameters: _records.Scenario, resampled: Floats | None) -> Floats:
     lowest = (ranks - pooled // 2).clip(0, len(risk) - pooled)
     neighbours = lowest[:, None] + np.arange(pooled)
     curve = np.array([part[neighbours].mean(axis=1) for part in (risk, benefit, np.sort(benefit))])
+    curve = np.vstack([curve, np.zeros(len(ranks))])
     if any(covariate["interaction"] for covariate in parameters["covariates"]):
         # With interactions, patients at one risk differ in benefit. So benefit is averaged over a
         # window of neighbours, and all who tie with them.
@@ -88,5 +91,6 @@ def _curve(parameters: _records.Scenario, resampled: Floats | None) -> Floats:
         stop = np.searchsorted(risk, risk[last], side="right")
         totals = np.concatenate([[0.0], np.cumsum(benefit)])
         curve[1] = (totals[stop] - totals[first]) / (stop - first)
+        curve[3] = [benefit[start:end].std() for start, end in zip(first, stop, strict=True)]
     # Means are rounded, because the difference of two overlapping ones could reveal one patient.
     return curve if pooled == 1 else curve.round(_POOLED_DECIMALS)

@@ -136,7 +136,10 @@ def _statistics(
     if name in TESTS:
         share = (values < LEVEL).sum(axis=1) / divisor
         yield TESTS[name], share
-        yield f"{TESTS[name]}_se", np.sqrt(share * (1 - share) / divisor)
+        # Where all the trials agree, Wald's error is 0, so Agresti and Coull's takes its place.
+        added = 4 * (share % 1 == 0)
+        adjusted = (share * divisor + added / 2) / (divisor + added)
+        yield f"{TESTS[name]}_se", np.sqrt(adjusted * (1 - adjusted) / (divisor + added))
         return
     several = np.where(count > 1, count, np.nan)
     if is_main or name.startswith(_BY_RISK_QUARTER):

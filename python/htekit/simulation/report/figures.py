@@ -13,10 +13,12 @@ from htekit.errors import InputError, unknown_name
 from htekit.pages.drawing import as_chart
 from htekit.pages.theme import Spec
 from htekit.scenarios import truth as true_curves
+from htekit.simulation._comparison import compared, require_direction
+from htekit.simulation._measures import TESTS, Measure, checked_measure
 from htekit.simulation._results import checked_labels, checked_results
+from htekit.simulation._summary import GROUP
 from htekit.simulation.report import specs, summaries
 from htekit.simulation.report.grid import MAX_COMPARED, Grid
-from htekit.simulation.report.summaries import GROUP, METRICS
 
 if TYPE_CHECKING:
     import altair as alt
@@ -46,7 +48,7 @@ def box_plots(
     Args:
         results: What `simulate` or `load_results` returns, as a frame or a lazy frame.
         scenarios: The frame that was simulated, or the rows of it to show.
-        metric: A column of `results`, such as "rmse", "c_for_benefit", "eqd" or "overfit".
+        metric: A numeric column of `results`, such as "rmse", "overfit" or one of your own.
         by: The label whose values stand side by side. The default is harm if that varies, or else
             the last label with 2 to 8 values. The other labels make rows.
         truth: Whether each row ends with the true benefit against baseline risk.
@@ -68,13 +70,15 @@ def box_plots(
         >>> results = htekit.simulate(scenarios, replications=5)
         >>> htekit.report.box_plots(results, scenarios, metric="rmse").save("figure.svg")
     """
-    columns = [choice("metric", metric, METRICS), *(["true_eqd"] if metric == "eqd" else [])]
-    rows, grid, methods = _chosen(results, scenarios, columns)
+    rows, grid, methods = _chosen(results, scenarios, [])
+    measure = _measure(rows, metric)
+    marked = ["true_eqd"] * (metric == "eqd" and "true_eqd" in rows.collect_schema())
     layout = _layout(grid, by)
-    summary = _defined(summaries.percentiles(rows, columns), metric)
+    summary = _defined(summaries.percentiles(rows, [metric, *marked], methods), metric)
     methods = [method for method in methods if method in summary["method"]]
-    boxes = specs.boxes(metric, methods, _span(summary, columns, specs.anchor(metric)))
-    figures = _filled(boxes, summary.select(*GROUP, *columns), layout)
+    anchor = measure.reference if measure.better else None
+    boxes = specs.boxes(measure, methods, _span(summary, [metric, *marked], anchor))
+    figures = _filled(boxes, summary.select(*GROUP, *marked, percentiles=metric), layout)
     if truth:
         curves = _curves(scenarios, resampled, layout)
         apart = {"scale": dict.fromkeys(("fill", "color", "strokeDash"), "independent")}
@@ -85,12 +89,54 @@ def box_plots(
     return _stacked(figures)
 
 
+def line_plot(
+    results: Results, scenarios: pl.DataFrame, *, metric: str = "rmse", against: str | None = None
+) -> alt.TopLevelMixin:
+    """Draw each method's mean of a metric against a label of the scenarios, such as `n`.
+
+    A bar reaches two Monte Carlo standard errors to each side of the mean.
+
+    Args:
+        results: What `simulate` or `load_results` returns, as a frame or a lazy frame.
+        scenarios: The frame that was simulated, or the rows of it to show.
+        metric: A numeric column of `results`, such as "rmse", "overfit" or one of your own.
+        against: The label on the horizontal axis. The default is `n` if that varies, or else the
+            first label that does, numbers before words. The other labels make panels.
+
+    Returns:
+        An Altair chart, to show in a notebook or to `save` as SVG, PDF or PNG.
+
+    Raises:
+        InputError: If the metric or the label is unknown, no result has a value, or the figure
+            would have over 24 panels.
+
+    Example:
+        >>> import htekit
+        >>> scenarios = htekit.scenarios.grid(n=[500, 1000])
+        >>> results = htekit.simulate(scenarios, replications=5)
+        >>> htekit.report.line_plot(results, scenarios, against="n").save("figure.svg")
+    """
+    rows, grid, methods = _chosen(results, scenarios, [])
+    measure = _measure(rows, metric)
+    against = choice("label", grid.usual_axis if against is None else against, grid.levels)
+    panels = _groups(grid, [name for name in grid.names if against not in (name, "scenario")])
+    _require_at_most(panels["place"].n_unique(), _MAX_ROWS, "panels")
+    summary = _defined(summaries.percentiles(rows, [metric], methods), metric)
+    points = panels.with_columns(at=pl.Series(grid.texts[against]))
+    points = points.join(
+        summaries.means(summary, metric), on="scenario", maintain_order="left_right"
+    )
+    methods = [method for method in methods if method in summary["method"]]
+    return as_chart(specs.lines(measure, methods, grid, against) | _data(points))
+
+
 def true_benefit(
     scenarios: pl.DataFrame, *, by: str | None = None, resampled: Trial | Values | None = None
 ) -> alt.TopLevelMixin:
     """Draw true benefit against baseline risk.
 
-    The boxes in the margins are the distributions of baseline risk and of true benefit.
+    The boxes in the margins are the distributions of baseline risk and of true benefit. Where
+    patients of one risk differ in benefit, a band reaches two standard deviations to each side.
 
     Args:
         scenarios: The scenarios to show.
@@ -195,22 +241,24 @@ def benefit_by_risk_quarter(results: Results, scenarios: pl.DataFrame) -> alt.To
 
 
 def best_method_map(
-    results: Results, scenarios: pl.DataFrame, *, metric: str = "rmse"
+    results: Results, scenarios: pl.DataFrame, *, metric: str = "rmse", better: str | None = None
 ) -> alt.TopLevelMixin:
-    """Draw a cell for each scenario, coloured by the method with the best median.
+    """Draw a cell for each scenario, coloured by the method with the best mean.
 
-    A cell is pale where that method's lead may be Monte Carlo error.
+    A cell is pale unless `htekit.compare` finds every other method worse or barred, and blank where
+    all are barred.
 
     Args:
         results: What `simulate` or `load_results` returns, as a frame or a lazy frame.
         scenarios: The frame that was simulated, or the rows of it to show.
-        metric: One of "rmse", "c_for_benefit", "ici_for_benefit", "eqd" and "overfit".
+        metric: A numeric column of `results`, such as "rmse", "overfit" or one of your own.
+        better: Which values of your own metric are better: "lowest", "highest", or "nearest" to 0.
 
     Returns:
         An Altair chart, to show in a notebook or to `save` as SVG, PDF or PNG.
 
     Raises:
-        InputError: If the metric is unknown, or no result has a value of it.
+        InputError: If the metric is unknown or lacks `better`, or no result has a value of it.
 
     Example:
         >>> import htekit
@@ -218,14 +266,16 @@ def best_method_map(
         >>> results = htekit.simulate(scenarios, replications=5)
         >>> htekit.report.best_method_map(results, scenarios).save("figure.svg")
     """
-    columns = [choice("metric", metric, summaries.RANKED)]
-    rows, grid, methods = _chosen(results, scenarios, columns)
-    summary = _defined(summaries.percentiles(rows, columns), metric)
-    winners = summaries.winners(summaries.in_order(summary, methods), metric)
-    cells = grid.cells()
-    return as_chart(
-        specs.best(metric, methods, cells) | _data(cells.frame.join(winners, on="scenario"))
+    rows, grid, methods = _chosen(results, scenarios, ["replication"])
+    measure = _measure(rows, metric, better)
+    require_direction(measure)
+    table = pl.concat(
+        compared(part, measure) for part in summaries.batches(rows, [metric], methods)
     )
+    _defined(table.select(pl.col("mean").alias(metric)), metric)
+    cells = grid.cells()
+    winners = cells.frame.join(summaries.winners(table), on="scenario", maintain_order="left")
+    return as_chart(specs.best(measure, methods, cells) | _data(winners))
 
 
 def _grid(scenarios: pl.DataFrame) -> Grid:
@@ -248,6 +298,12 @@ def _chosen(
     methods = found["method"].unique(maintain_order=True).to_list()
     # A lazy frame's rows may come in another order each time.
     return rows, grid, methods if isinstance(results, pl.DataFrame) else sorted(methods)
+
+
+def _measure(rows: pl.LazyFrame, metric: str, better: str | None = None) -> Measure:
+    if isinstance(metric, str) and metric in TESTS:
+        raise InputError(f"{metric} is a p-value; summarize() gives the share that is below 0.05.")
+    return checked_measure(rows.collect_schema(), metric, better)
 
 
 def _defined(summary: pl.DataFrame, column: str) -> pl.DataFrame:
@@ -288,10 +344,11 @@ def _require_at_most(count: int, most: int, what: str) -> None:
         )
 
 
-def _span(summary: pl.DataFrame, columns: Sequence[str], anchor: float) -> list[float]:
-    """An axis domain that covers every value and `anchor`, so that all rows share one scale."""
+def _span(summary: pl.DataFrame, columns: Sequence[str], anchor: float | None) -> list[float]:
+    """An axis domain that covers every value and any `anchor`, so that all rows share one scale."""
     values = pl.concat(summary[name].explode().drop_nulls() for name in columns).to_numpy()
-    return [float(np.min(values, initial=anchor)), float(np.max(values, initial=anchor))]
+    covered = values if anchor is None else np.append(values, anchor)
+    return [float(covered.min()), float(covered.max())]
 
 
 def _curves(
@@ -300,7 +357,7 @@ def _curves(
     shown = scenarios.filter(pl.col("scenario").is_in(layout["scenario"].to_list()))
     curves = summaries.curves(true_curves(shown, resampled))
     groups = layout.sort("place")["group"].unique(maintain_order=True).to_list()
-    spec = specs.curves(groups, _span(curves, ["benefit", "benefits"], 0))
+    spec = specs.curves(groups, _span(curves, ["benefit", "benefits", "lower", "upper"], 0))
     return _filled(spec, curves, layout)
 
 
@@ -309,9 +366,9 @@ def _quarters(
 ) -> alt.TopLevelMixin:
     rows, grid, methods = _chosen(results, scenarios, kind.columns)
     layout = _rows(grid, [])
-    summary = _defined(summaries.percentiles(rows, kind.columns), kind.columns[-1])
+    summary = _defined(summaries.percentiles(rows, kind.columns, methods), kind.columns[-1])
     spec = specs.quarters(kind, _span(summary, kind.columns, 0))
-    return _stacked(_filled(spec, kind.rows(summaries.in_order(summary, methods)), layout))
+    return _stacked(_filled(spec, kind.rows(summary), layout))
 
 
 def _data(rows: pl.DataFrame) -> Spec:

@@ -7,7 +7,22 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from htekit.simulation.report.wording import heading, name_of, phrase, text_of
+
 MAX_COMPARED = 8
+# These are the labels of the base case of Rekkas et al., which are also the defaults of a grid.
+_BASE_CASE = {
+    "family": "main",
+    "effect": "moderate",
+    "shape": "constant",
+    "n": "4250",
+    "auc": "0.75",
+    "event_rate": "0.2",
+    "odds_ratio": "0.8",
+    "allocation": "0.5",
+    "harm_level": "none",
+    "harm": "0",
+}
 _MAP_COLUMNS = 12
 _MAP_ROWS = 150
 _WRAPPED_COLUMNS = 50
@@ -29,7 +44,11 @@ class Grid:
     def __init__(self, labels: pl.DataFrame) -> None:
         labels = labels.sort("scenario")
         self.ids: list[int] = labels["scenario"].to_list()
-        self.texts = {column.name: [_text(value) for value in column] for column in labels}
+        self.texts = {column.name: [text_of(value) for value in column] for column in labels}
+        self.phrases = {each.name: [phrase(each.name, value) for value in each] for each in labels}
+        self.numeric = [
+            each.name for each in labels if each.dtype.is_numeric() and each.count() == len(each)
+        ]
         self.levels = {column.name: _levels(column) for column in labels}
         self.names = [name for name in labels.drop("scenario").columns if self._count([name]) > 1]
         self.common = [name for name in labels.drop("scenario").columns if name not in self.names]
@@ -47,12 +66,23 @@ class Grid:
         harms = [name for name in ("harm", "harm_level") if name in self.comparable]
         return (harms or self.comparable or [None])[-1]
 
+    @property
+    def usual_axis(self) -> str:
+        """The default label to plot a metric against: the trial's size, or else a number."""
+        numbers = [name for name in self.names if name in self.numeric and name != "scenario"]
+        return "n" if "n" in self.names else (numbers or self.names or ["n"])[0]
+
+    @property
+    def base_case(self) -> int:
+        """The position of the first scenario among those most like the papers' base cases."""
+        known = [name for name in self.names if name in _BASE_CASE]
+        base = [_BASE_CASE[name] for name in known]
+        matches = [sum(map(str.__eq__, values, base)) for values in self._values(known)]
+        return matches.index(max(matches))
+
     def titles(self, names: Sequence[str]) -> list[str]:
-        """Each scenario's values of some labels, with their names."""
-        return [
-            ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
-            for values in self._values(names)
-        ]
+        """Each scenario's values of some labels, in words."""
+        return [heading(self.phrases[name][k] for name in names) for k in range(len(self.ids))]
 
     def places(self, names: Sequence[str]) -> list[int]:
         """Each scenario's rank among the combinations of some labels."""
@@ -86,7 +116,7 @@ class Grid:
             row=pl.Series([" · ".join(values) for values in self._values(down)]),
             column=pl.Series(["\n".join(values) for values in self._values(across)]),
         )
-        return Cells(cells, down, across)
+        return Cells(cells, [*map(name_of, down)], [*map(name_of, across)])
 
     def _values(self, names: Sequence[str]) -> list[tuple[str, ...]]:
         return [tuple(self.texts[name][k] for name in names) for k in range(len(self.ids))]
@@ -98,12 +128,4 @@ class Grid:
 def _levels(column: pl.Series) -> list[str]:
     """A label's distinct values: numbers ascending, and words in the study's order."""
     ordered = column.sort(nulls_last=True) if column.dtype.is_numeric() else column
-    return list(dict.fromkeys(map(_text, ordered)))
-
-
-def _text(value: object) -> str:
-    if value is None:
-        return "(not set)"
-    if isinstance(value, bool):
-        return str(value).lower()
-    return f"{value:.10g}" if isinstance(value, float) else str(value)
+    return list(dict.fromkeys(map(text_of, ordered)))

@@ -1,14 +1,15 @@
 const element = (id) => document.getElementById(id);
 const read = (id) => JSON.parse(element(id).textContent);
-const { ids, labels, metrics, specs, config } = read("setup");
+const { ids, base, labels, metrics, specs, config } = read("setup");
 const selects = [...document.querySelectorAll("select.label")];
 const frames = new Map();
 const drawn = new Map();
-let chosen = 0;
+let chosen = base;
 let drawing = Promise.resolve();
 
 // A scenario's rows of a frame, with `extra` fields in each.
 function rows(name, scenario, extra = {}) {
+  if (!element(`frame-${name}`)) return [];
   if (!frames.has(name)) {
     const columns = read(`frame-${name}`);
     const positions = new Map(ids.map((id) => [id, []]));
@@ -22,9 +23,10 @@ function rows(name, scenario, extra = {}) {
   }));
 }
 
-const title = (label, scenario) => `${label.name} = ${label.values[scenario]}`;
-const differences = (scenario) =>
-  labels.filter(({ values }) => values[scenario] !== values[chosen]).length;
+const heading = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const differing = (scenario, other = chosen) =>
+  labels.filter(({ values }) => values[scenario] !== values[other]);
+const differences = (scenario) => differing(scenario).length;
 
 // A grid may lack a combination of labels, so this finds the scenario with the given value that
 // differs least from the chosen one.
@@ -41,7 +43,17 @@ function sideBySide() {
   return [...selects[index].options]
     .map(({ value }) => nearest(label, value))
     .filter((scenario) => scenario === chosen || differences(scenario) === 1)
-    .map((scenario) => ({ scenario, group: title(label, scenario) }));
+    .map((scenario) => ({ scenario, group: heading(label.phrases[scenario]) }));
+}
+
+// Each group's means in the scenarios that differ from its own in the label `against` alone.
+function linesOf(name, groups, against) {
+  const points = groups.flatMap(({ scenario: own, group }, place) =>
+    [...ids.keys()]
+      .filter((scenario) => differing(scenario, own).every((label) => label === against))
+      .flatMap((scenario) => rows(name, scenario, { group, place, at: against.values[scenario] })),
+  );
+  return new Set(points.map(({ at }) => at)).size > 1 ? points : [];
 }
 
 async function draw(id, name, values) {
@@ -64,49 +76,52 @@ async function draw(id, name, values) {
   }
 }
 
-async function drawIfAny(id, values) {
+async function drawIfAny(id, values, name = id) {
   element(id).closest("figure").hidden = !values.length;
-  if (values.length) await draw(id, id, values);
+  if (values.length) await draw(id, name, values);
 }
 
-function fillTable(summary) {
-  element("medians").replaceChildren();
-  for (const row of summary) {
-    const line = element("medians").insertRow();
-    line.insertCell().textContent = row.method;
-    const medians = Object.keys(metrics).map((name) => row[name]?.[2]?.toFixed(4) ?? "–");
-    const counts = [row.replications, row.firth, row.failed].map((n) => n.toLocaleString("en"));
-    for (const text of [...medians, ...counts]) {
-      const textContent = text.replace("-", "−");
-      Object.assign(line.insertCell(), { className: "number", textContent });
-    }
+function fillTable(id, table) {
+  element(id).closest(".table").hidden = !table.length;
+  element(id).replaceChildren();
+  for (const { cells } of table) {
+    const line = element(id).insertRow();
+    cells.forEach((textContent, column) =>
+      Object.assign(line.insertCell(), { className: column ? "number" : "", textContent }),
+    );
   }
 }
 
 async function show() {
-  const metric = element("metric").value;
+  const metric = element("metric").selectedIndex;
   const groups = sideBySide();
   const grouped = (name) =>
     groups.flatMap(({ scenario, group }, place) => rows(name, scenario, { group, place }));
-  const summary = rows("summary", chosen);
-  const described = labels.map((label) => title(label, chosen)).join(", ");
+  const described = labels.map(({ phrases }) => phrases[chosen]).join(", ");
   element("scenario").textContent = `Scenario ${ids[chosen]}${described && ": "}${described}`;
   element("mapped").textContent = element("metric").selectedOptions[0].text;
-  document.querySelector(".direction").textContent = metrics[metric];
-  fillTable(summary);
+  const best = metrics[metric];
+  element("direction").textContent = best ? `The best value is the ${best}.` : "";
+  fillTable("medians", rows("medians", chosen));
+  fillTable("paired", rows(`paired-${metric}`, chosen));
 
-  await draw("boxes", `boxes-${metric}`, grouped("summary"));
+  await draw("boxes", `boxes-${metric}`, grouped(`boxes-${metric}`));
   await draw("curves", "curves", grouped("curves"));
   // Let the browser paint the first figure before the others are drawn.
   await new Promise((resume) => setTimeout(resume));
+  const against = element("against").selectedIndex;
+  const panels =
+    against === Number(element("compared").value) ? [{ scenario: chosen, group: "" }] : groups;
+  const points = against < 0 ? [] : linesOf(`lines-${metric}`, panels, labels[against]);
+  await drawIfAny("lines", points, `lines-${metric}-${against}`);
   await drawIfAny("shares", grouped("shares"));
   await drawIfAny("by-benefit", rows("by-benefit", chosen));
   await drawIfAny("by-risk", rows("by-risk", chosen));
   const cells = [...ids.keys()].flatMap((scenario) =>
     rows(`best-${metric}`, scenario, rows("cells", scenario)[0]),
   );
-  await draw("best", `best-${metric}`, cells);
-  await drawn.get("best").result.view.signal("chosen", ids[chosen]).runAsync();
+  await drawIfAny("best", cells, `best-${metric}`);
+  if (cells.length) await drawn.get("best").result.view.signal("chosen", ids[chosen]).runAsync();
 }
 
 function choose(scenario) {
@@ -120,7 +135,7 @@ function choose(scenario) {
 selects.forEach((select, index) =>
   select.addEventListener("change", () => choose(nearest(labels[index], select.value))),
 );
-for (const id of ["metric", "compared"]) {
+for (const id of ["metric", "compared", "against"]) {
   element(id).addEventListener("change", () => choose(chosen));
 }
-choose(0);
+choose(base);

@@ -10,11 +10,13 @@ import polars as pl
 from htekit.pages.drawing import vega_library
 from htekit.pages.html import render
 from htekit.pages.theme import CONFIG
-from htekit.simulation.report import specs, summaries
+from htekit.simulation._comparison import MAX_FAILURE_SHARE, compared
+from htekit.simulation._measures import LEVEL, TESTS, main_metrics, measure
+from htekit.simulation._summary import GROUP
+from htekit.simulation.report import specs, summaries, tables
 from htekit.simulation.report.grid import Grid
-from htekit.simulation.report.summaries import GROUP, METRICS, RANKED
+from htekit.simulation.report.wording import name_of
 
-_COUNTS = ("replications", "firth", "failed")
 _QUARTERS = {"by-benefit": summaries.BY_BENEFIT, "by-risk": summaries.BY_RISK}
 
 
@@ -61,63 +63,72 @@ def sweep_page(
 def _content(
     results: pl.LazyFrame, labels: pl.DataFrame, truth: pl.DataFrame, methods: list[str]
 ) -> dict[str, Any]:
-    by_quarter = [*summaries.BY_BENEFIT.columns, *summaries.BY_RISK.columns]
-    summary = summaries.percentiles(results, [*RANKED, "true_eqd", *by_quarter])
+    schema = results.collect_schema()
+    metrics = [measure(name) for name in main_metrics(schema)]
+    quarters = {name: kind for name, kind in _QUARTERS.items() if {*kind.columns} <= {*schema}}
+    marked = [name for name in ["true_eqd"] if name in schema]
+    drawn = [*(each.name for each in metrics), *marked]
+    by_quarter = [name for kind in quarters.values() for name in kind.columns]
+    tests = [name for name in TESTS if name in schema]
+    parts = [
+        [
+            summaries.summary_of(rows, drawn + by_quarter),
+            *(compared(rows, each) for each in metrics),
+        ]
+        for rows in summaries.batches(results, drawn + by_quarter + tests, methods)
+    ]
+    summary, *comparisons = map(pl.concat, zip(*parts, strict=True))
     if summary.is_empty():
         return {"done": 0}
-    summary = summaries.in_order(summary, methods).with_columns(
-        pl.col(by_quarter).list.eval(pl.element().round(4))
-    )
+    summary = summary.with_columns(pl.col(by_quarter).list.eval(pl.element().round(4)))
     grid = Grid(labels.filter(pl.col("scenario").is_in(summary["scenario"].unique().to_list())))
     cells = grid.cells()
     shares = summaries.selections(results)
+    medians = tables.medians(summary, metrics, tests)
     frames = {
-        "summary": summary.select(*GROUP, *_COUNTS, *RANKED, "true_eqd"),
+        "medians": tables.as_cells(medians),
         "curves": summaries.curves(truth),
         "shares": shares,
         "cells": cells.frame,
-        **{name: kind.rows(summary) for name, kind in _QUARTERS.items()},
-        **{f"best-{name}": summaries.winners(summary, name) for name in RANKED},
+        **{name: kind.rows(summary) for name, kind in quarters.items()},
     }
     figures = {
         "curves": specs.curves(),
         "shares": specs.shares(summaries.candidates(shares, methods), methods),
-        **{name: specs.quarters(kind) for name, kind in _QUARTERS.items()},
-        **{f"boxes-{name}": specs.boxes(name, methods) for name in RANKED},
-        **{f"best-{name}": specs.best(name, methods, cells) for name in RANKED},
+        **{name: specs.quarters(kind) for name, kind in quarters.items()},
     }
+    # Metrics go by their positions, since a user's name for one could be any text.
+    for k, (metric, comparison) in enumerate(zip(metrics, comparisons, strict=True)):
+        lines = marked if metric.name == "eqd" else []
+        frames[f"boxes-{k}"] = summary.select(*GROUP, *lines, percentiles=metric.name)
+        figures[f"boxes-{k}"] = specs.boxes(metric, methods)
+        frames[f"lines-{k}"] = summaries.means(summary, metric.name)
+        for j, name in enumerate(grid.names):
+            figures[f"lines-{k}-{j}"] = specs.lines(metric, methods, grid, name)
+        if metric.better:
+            frames[f"paired-{k}"] = tables.as_cells(tables.paired(comparison))
+            frames[f"best-{k}"] = summaries.winners(comparison)
+            figures[f"best-{k}"] = specs.best(metric, methods, cells)
     return {
         "done": len(grid.ids),
         "grid": grid,
-        "metrics": {name: METRICS[name].label for name in RANKED},
+        "name_of": name_of,
+        "metrics": metrics,
+        "headings": {"medians": medians.columns[1:], "paired": tables.PAIRED},
+        "level": LEVEL,
+        "max_failure_share": MAX_FAILURE_SHARE,
         "replications": sorted(set(summary["replications"])),
-        "totals": _totals(summary),
+        "totals": tables.totals(summary),
         "frames": {name: _columns_as_json(frame) for name, frame in frames.items()},
         "setup": {
             "ids": grid.ids,
-            "labels": [{"name": name, "values": grid.texts[name]} for name in grid.names],
-            "metrics": {name: METRICS[name].best for name in RANKED},
+            "base": grid.base_case,
+            "labels": [{"values": grid.texts[n], "phrases": grid.phrases[n]} for n in grid.names],
+            "metrics": [each.best for each in metrics],
             "specs": figures,
             "config": CONFIG,
         },
     }
-
-
-def _totals(summary: pl.DataFrame) -> pl.DataFrame:
-    affected = (pl.col("firth", "failed") > 0).sum().name.suffix("_in")
-    totals = summary.group_by("method", maintain_order=True).agg(pl.sum(*_COUNTS), affected)
-    return pl.DataFrame(
-        [[method, *(f"{count:,}" for count in counts)] for method, *counts in totals.iter_rows()],
-        [
-            "Method",
-            "Fits",
-            "Firth",
-            "Failed",
-            "Scenarios with Firth fits",
-            "Scenarios with failures",
-        ],
-        orient="row",
-    )
 
 
 def _columns_as_json(frame: pl.DataFrame) -> str:

@@ -9,16 +9,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from htekit.pages.theme import INK, MUTED, PALETTE, Spec
-from htekit.simulation.report.grid import Cells
-from htekit.simulation.report.summaries import METRICS, Quarters
+from htekit.pages.theme import GRID, INK, MUTED, Spec, method_colour
+from htekit.simulation._measures import Measure
+from htekit.simulation.report.grid import MAX_COMPARED, Cells, Grid
+from htekit.simulation.report.summaries import Quarters
+from htekit.simulation.report.wording import name_of
 
 _PERCENTILES = {"p025": "2.5%", "p25": "25%", "p50": "Median", "p75": "75%", "p975": "97.5%"}
-_REFERENCES = {
-    name: f"{metric.reference:g}"
-    for name, metric in METRICS.items()
-    if metric.reference or metric.better == "nearest"
-} | {"eqd": "datum.true_eqd ? datum.true_eqd[2] : null"}
+_SHAPES = ["circle", "square", "triangle-up", "diamond", "cross", "triangle-down", "triangle-right"]
 _DASHES = [[1, 0], [6, 2], [2, 2], [8, 2, 2, 2]]
 _DASHED = {"type": "rule", "color": MUTED, "strokeDash": [3, 3]}
 # Groups are drawn beside methods, so their colours differ from the methods' palette.
@@ -35,19 +33,14 @@ _CURVE_LEGEND = {
 _CURVE_WIDTH, _CURVE_HEIGHT = 190, 130
 
 
-def anchor(metric: str) -> float:
-    """The value that a metric's axis always includes."""
-    return METRICS[metric].reference
-
-
-def boxes(metric: str, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
+def boxes(metric: Measure, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
     """A box for each method, in a panel for each group."""
     x: Spec = {
         "type": "quantitative",
-        "scale": {"zero": METRICS[metric].better == "lowest", "nice": False}
+        "scale": {"zero": metric.better == "lowest", "nice": False}
         | ({"domain": list(domain)} if domain else {})
-        | ({} if METRICS[metric].better == "lowest" else {"padding": 5}),
-        "title": METRICS[metric].label,
+        | ({} if metric.better == "lowest" else {"padding": 5}),
+        "title": metric.label,
         "axis": {"tickCount": 3, "grid": True, "labelFlush": False},
     }
     y: Spec = {
@@ -62,15 +55,59 @@ def boxes(metric: str, methods: Sequence[str], domain: Sequence[float] | None = 
         layer | {"encoding": layer["encoding"] | {"y": y, "tooltip": _tooltip("method")}}
         for layer in _box("x", x, 10, fill=fill)
     ]
-    transform = _unpacked(f"datum.{metric}")
-    if metric in _REFERENCES:
-        transform.append({"calculate": _REFERENCES[metric], "as": "reference"})
+    transform = _unpacked("datum.percentiles")
+    if metric.reference or metric.better == "nearest" or metric.name == "eqd":
+        true_eqd = "datum.true_eqd ? datum.true_eqd[2] : null"
+        reference = true_eqd if metric.name == "eqd" else f"{metric.reference:g}"
+        transform.append({"calculate": reference, "as": "reference"})
         line = x | {"field": "reference", "aggregate": "median"}
         layers.insert(0, {"mark": _DASHED, "encoding": {"x": line}})
     return {
         "transform": transform,
         **_panels("group", _BY_PLACE),
         "spec": {"width": 150, "height": max(17 * len(methods), _CURVE_HEIGHT), "layer": layers},
+    }
+
+
+def lines(metric: Measure, methods: Sequence[str], grid: Grid, against: str) -> Spec:
+    """Each method's mean against a label, whose text is `at`, in a panel for each group."""
+    levels = grid.levels[against]
+    x: Spec = {"field": "at", "title": name_of(against)}
+    if against in grid.numeric:
+        values = [float(level) for level in levels]
+        # Sizes usually go up by factors.
+        scale = {"type": "log"} if against == "n" else {"zero": False}
+        ticks = {"values": values} if len(values) <= MAX_COMPARED else {"tickCount": 5}
+        x |= {"type": "quantitative", "scale": scale | {"nice": False, "padding": 12}}
+        x["axis"] = ticks | {"format": ",~g", "labelOverlap": True, "labelFlush": False}
+    else:
+        x |= {"type": "ordinal", "sort": levels, "axis": {"labelAngle": -35}}
+    y: Spec = {"field": "mean", "type": "quantitative", "title": metric.label}
+    y["axis"] = {"tickCount": 5}
+    y["scale"] = {"zero": metric.better == "lowest"}
+    colour = _colours("method", methods) | {"title": None}
+    shapes = [_SHAPES[k % len(_SHAPES)] for k in range(len(methods))]
+    shape = colour | {"scale": {"domain": list(methods), "range": shapes}}
+    tips = [{"field": "method", "type": "nominal"}] + [
+        {"field": field, "type": "quantitative", "title": title, "format": digits}
+        for field, title, digits in (("mean", "Mean", ".3~r"), ("se", "Monte Carlo error", ".1~r"))
+    ]
+    line = {"x": x, "y": y, "color": colour}
+    bar = line | {"y": y | {"field": "lower"}, "y2": {"field": "upper"}}
+    point = {"type": "point", "filled": True, "size": 45, "opacity": 1}
+    layers = [
+        {"mark": {"type": "line", "strokeWidth": 1.5}, "encoding": line},
+        {"mark": "rule", "encoding": bar},
+        {"mark": point, "encoding": line | {"shape": shape, "tooltip": tips}},
+    ]
+    return {
+        "transform": [
+            {"calculate": "datum.mean - 2 * datum.se", "as": "lower"},
+            {"calculate": "datum.mean + 2 * datum.se", "as": "upper"},
+            *[{"calculate": "toNumber(datum.at)", "as": "at"}] * (against in grid.numeric),
+        ],
+        **_panels("group", _BY_PLACE, columns=3),
+        "spec": {"width": 240, "height": 190, "layer": layers},
     }
 
 
@@ -99,12 +136,26 @@ def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None =
         },
     }
     fill = colour | {"legend": None}
+    band = {
+        "transform": [
+            {"filter": "length(datum.lower)"},
+            {"flatten": ["baseline_risk", "lower", "upper"]},
+        ],
+        "mark": {"type": "area", "opacity": 0.12},
+        "encoding": {
+            "x": x | {"field": "baseline_risk"},
+            "y": y | {"field": "lower"},
+            "y2": {"field": "upper"},
+            "fill": fill,
+        },
+    }
     above = _box("x", x, 5, fill=fill, y={"expr": "-8 - 8 * datum.place"})
     beside = _box("y", y, 5, fill=fill, x={"expr": f"{_CURVE_WIDTH + 8} + 8 * datum.place"})
     return {
         "width": _CURVE_WIDTH,
         "height": _CURVE_HEIGHT,
         "layer": [
+            band,
             line,
             {"transform": _unpacked("datum.risks"), "layer": above},
             {"transform": _unpacked("datum.benefits"), "layer": beside},
@@ -114,7 +165,7 @@ def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None =
 
 def shares(candidates: Sequence[str], methods: Sequence[str]) -> Spec:
     """A bar for each group, divided among the candidates, in a panel for each method."""
-    colour = _colours("candidate", candidates, among=methods)
+    colour = _colours("candidate", candidates)
     bars = {
         "width": 360,
         "height": {"step": 22},
@@ -152,7 +203,7 @@ def quarters(kind: Quarters, domain: Sequence[float] | None = None) -> Spec:
     y["scale"] = {"domain": list(domain), "padding": 4} if domain else {}
     series = {"field": "series", "type": "nominal", "scale": {"domain": names}}
     fill = series | {
-        "scale": {"domain": names, "range": [PALETTE[4], "white"]},
+        "scale": {"domain": names, "range": ["#b8bec5", "white"]},
         "legend": {"title": None, "orient": "top", "symbolStrokeColor": INK},
     }
     place = {
@@ -181,7 +232,7 @@ def quarters(kind: Quarters, domain: Sequence[float] | None = None) -> Spec:
     }
 
 
-def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
+def best(metric: Measure, methods: Sequence[str], cells: Cells) -> Spec:
     """A cell for each scenario, with its best method's colour and, given room, its name."""
 
     def side(field: str, order: str, title: str, **axis: Any) -> Spec:
@@ -195,7 +246,10 @@ def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
 
     strength = {"condition": {"test": "datum.clear", "value": 0.75}, "value": 0.25}
     legend = {"title": "Best method", "orient": "top", "columns": 7, "symbolOpacity": 0.75}
+    has_best = [{"filter": "isValid(datum.method)"}]
+    blanks = {"mark": {"type": "rect", "fill": "white", "stroke": GRID}}
     tiles = {
+        "transform": has_best,
         "mark": {"type": "rect", "stroke": "white"},
         "encoding": {
             "fill": _colours("method", methods) | {"legend": legend},
@@ -203,6 +257,7 @@ def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
         },
     }
     names = {
+        "transform": has_best,
         "mark": {"type": "text", "fontSize": 9, "limit": 48},
         "encoding": {"text": {"field": "method", "type": "nominal"}},
     }
@@ -211,7 +266,7 @@ def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
         "mark": {"type": "rect", "filled": False, "stroke": INK, "strokeWidth": 2},
     }
     corner = {"titleAngle": 0, "titleAlign": "right", "titleX": -5, "titleY": -5}
-    tips = {"labels": "Scenario", "method": "Best", "median": METRICS[metric].label}
+    tips = {"labels": "Scenario", "method": "Best", "mean": metric.label}
     return {
         "params": [{"name": "chosen", "value": None}],
         "width": {"step": 50 if cells.has_room_for_names else 15},
@@ -234,14 +289,12 @@ def best(metric: str, methods: Sequence[str], cells: Cells) -> Spec:
                 for field, title in (tips | {"runner_up": "Next best"}).items()
             ],
         },
-        "layer": [tiles, *([names] if cells.has_room_for_names else []), outline],
+        "layer": [blanks, tiles, *([names] if cells.has_room_for_names else []), outline],
     }
 
 
-def _colours(field: str, names: Sequence[str], among: Sequence[str] = ()) -> Spec:
-    """A colour encoding in which a method has the same colour in every figure."""
-    order = list(dict.fromkeys([*among, *names]))
-    colours = [PALETTE[order.index(name) % len(PALETTE)] for name in names]
+def _colours(field: str, names: Sequence[str]) -> Spec:
+    colours = [method_colour(name) for name in names]
     return {"field": field, "type": "nominal", "scale": {"domain": list(names), "range": colours}}
 
 

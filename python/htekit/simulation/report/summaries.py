@@ -1,33 +1,24 @@
-"""What the figures need of the results: five percentiles for each scenario, method and column."""
+"""What the figures need of the results: a few numbers for each scenario, method and column."""
 
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
-from htekit.metrics._registry import IN_SWEEPS, Metric
-from htekit.simulation._summary import row_quantiles
+from htekit.pages.numbers import with_error
+from htekit.simulation._summary import GROUP, summarized
 
 SHARES = (0.025, 0.25, 0.5, 0.75, 0.975)
-GROUP = ("scenario", "method")
+_PERCENTILES = ("q025", "q25", "median", "q75", "q975")
 # About this many values, of four bytes each, are in memory at once. A scenario is never split.
 _MAX_VALUES = 8_000_000
 _ROWS_IN_FILE = 20_000
-
-
-_OVERFIT = IN_SWEEPS["overfit"]
-# Figures can also show three columns that apply a metric's formula to other data.
-METRICS: dict[str, Metric] = IN_SWEEPS | {
-    "trial_eqd": IN_SWEEPS["eqd"]._replace(label="EQD in the trial"),
-    "risk_overfit_control": _OVERFIT._replace(label="Overfit of risk, control"),
-    "risk_overfit_treated": _OVERFIT._replace(label="Overfit of risk, treated"),
-}
-RANKED = tuple(IN_SWEEPS)
+_BAND = ("lower", "upper")
+_BATCH = "htekit_batch"
 
 
 @dataclass(frozen=True)
@@ -67,73 +58,58 @@ BY_RISK = Quarters(
 )
 
 
-def percentiles(results: pl.LazyFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """A row for each scenario and method, with the counts of `replications`, `firth` and `failed`.
+def batches(
+    results: pl.LazyFrame, columns: Sequence[str], methods: Sequence[str]
+) -> Iterator[pl.DataFrame]:
+    """Some columns of the results, in frames of whole scenarios that fit in memory.
 
-    Each of `columns` is a list of its percentiles, or null, and `COLUMN_count` counts its values.
+    The rows are in order of scenario, and then of `methods`.
     """
-    status = pl.col("status")
-    groups = (
-        results.group_by(GROUP)
-        .agg(
-            replications=pl.len(),
-            firth=(status == "firth").sum(),
-            failed=(status == "failed").sum(),
-        )
-        .sort(GROUP)
-        .collect(engine="streaming")
+    sizes = results.group_by("scenario").len().sort("scenario").collect(engine="streaming")
+    before = pl.col("len").cast(pl.Int64).cum_sum() - pl.col("len")
+    sizes = sizes.select("scenario", batch=before * len(columns) // _MAX_VALUES)
+    order = [*GROUP, *["replication"] * ("replication" in results.collect_schema())]
+    kinds = {"method": pl.Enum(methods), "status": pl.Enum(["ok", "firth", "failed"])}
+    rows = results.select(*order, "status", pl.col(columns).cast(pl.Float32)).with_columns(
+        pl.col(name).cast(kind, strict=False) for name, kind in kinds.items()
     )
-    sizes = pl.col("replications").cast(pl.Int64).sum().over("scenario")
-    before = (sizes * pl.col("scenario").is_first_distinct()).cum_sum() - sizes
-    groups = groups.with_columns(batch=before * len(columns) // _MAX_VALUES)
-    values = (
-        results.select(*GROUP, pl.col(columns).cast(pl.Float32))
-        .join(groups.lazy().select(*GROUP, "batch").with_row_index("group"), on=GROUP)
-        .drop(GROUP)
-    )
-    if groups["batch"].n_unique() <= 1:
-        return _with_percentiles(groups, values.collect(engine="streaming"), columns)
+    if sizes["batch"].n_unique() <= 1:
+        yield rows.collect(engine="streaming").sort(order)
+        return
     # Results come in any order, so one pass partitions them into files that fit in memory.
     with tempfile.TemporaryDirectory(prefix="htekit-") as scratch:
-        partitions = pl.PartitionBy(scratch, key="batch", max_rows_per_file=_ROWS_IN_FILE)
-        values.sink_ipc(partitions, compression="uncompressed", mkdir=True)
-        return pl.concat(
-            _with_percentiles(part, _read(Path(scratch, f"batch={batch}")), columns)
-            for (batch,), part in groups.partition_by("batch", as_dict=True).items()
+        partitions = pl.PartitionBy(
+            scratch, key=_BATCH, include_key=False, max_rows_per_file=_ROWS_IN_FILE
         )
+        numbered = rows.join(sizes.lazy().rename({"batch": _BATCH}), on="scenario")
+        numbered.sink_ipc(partitions, compression="uncompressed", mkdir=True)
+        for batch in sizes["batch"].unique(maintain_order=True):
+            files = Path(scratch, f"{_BATCH}={batch}").iterdir()
+            yield pl.concat(pl.read_ipc(file.read_bytes()) for file in files).sort(order)
 
 
-def _read(folder: Path) -> pl.DataFrame:
-    return pl.concat(pl.read_ipc(file.read_bytes()) for file in folder.iterdir())
+def summary_of(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
+    """The summary of a batch, in which each of `columns` is a list of its percentiles, or null."""
+    summary = summarized(rows, [], columns).cast({"method": pl.String})
+    return summary.with_columns(
+        pl.when(pl.col(f"{name}_median").is_not_null())
+        .then(pl.concat_list(pl.col(f"{name}_{part}").round_sig_figs(6) for part in _PERCENTILES))
+        .alias(name)
+        for name in columns
+    )
 
 
-def _with_percentiles(
-    groups: pl.DataFrame, values: pl.DataFrame, columns: Sequence[str]
+def percentiles(
+    results: pl.LazyFrame, columns: Sequence[str], methods: Sequence[str]
 ) -> pl.DataFrame:
-    order = np.argsort(values["group"].to_numpy(), kind="stable")
-    sizes = groups["replications"].to_numpy().astype(np.intp)
-    starts = np.cumsum(sizes) - sizes
-    # Groups of one size make a matrix, which sorts many times faster than each group by itself.
-    equals = [np.flatnonzero(sizes == size) for size in np.unique(sizes)]
-    matrices = [order[starts[equal, None] + np.arange(sizes[equal[0]])] for equal in equals]
-    added = []
-    for name in columns:
-        column = values[name].to_numpy()
-        found, counts = np.empty((len(sizes), len(SHARES))), np.empty_like(sizes)
-        for equal, rows in zip(equals, matrices, strict=True):
-            matrix = np.sort(column[rows]).astype(np.float64)
-            found[equal] = np.column_stack([row_quantiles(matrix, share) for share in SHARES])
-            counts[equal] = (~np.isnan(matrix)).sum(axis=1)
-        lists = pl.Series(found.round(6)).arr.to_list()
-        added += [
-            pl.when(pl.Series(counts > 0)).then(lists).alias(name),
-            pl.lit(pl.Series(f"{name}_count", counts)),
-        ]
-    return groups.drop("batch").with_columns(added)
+    """`summary_of` all the results."""
+    return pl.concat(summary_of(rows, columns) for rows in batches(results, columns, methods))
 
 
-def in_order(summary: pl.DataFrame, methods: Sequence[str]) -> pl.DataFrame:
-    return summary.sort("scenario", pl.col("method").cast(pl.Enum(methods)))
+def means(summary: pl.DataFrame, metric: str) -> pl.DataFrame:
+    """A metric's `mean` and its `se`, for the line plot."""
+    found = summary.select(*GROUP, mean=f"{metric}_mean", se=f"{metric}_mean_se")
+    return found.drop_nulls("mean").with_columns(pl.col("mean", "se").round_sig_figs(5))
 
 
 def selections(results: pl.LazyFrame) -> pl.DataFrame:
@@ -155,43 +131,37 @@ def candidates(shares: pl.DataFrame, methods: Sequence[str]) -> list[str]:
 
 
 def curves(truth: pl.DataFrame) -> pl.DataFrame:
-    """A row for each scenario: its curve, and the percentiles of true risk and benefit."""
+    """A row for each scenario: its curve with any band, and the percentiles of true risk and benefit."""
     marked = pl.col("quantile").round(6).is_in(SHARES)
+    # The folders of earlier releases hold no spread for resampled scenarios.
+    spread = 2 * truth.get_column("benefit_sd", default=0 * truth["benefit"]).fill_null(0)
     return (
-        truth.sort("scenario", "quantile")
-        .with_columns(pl.col("baseline_risk", "benefit", "benefit_quantile").round(5))
+        truth.with_columns(lower=pl.col("benefit") - spread, upper=pl.col("benefit") + spread)
+        .sort("scenario", "quantile")
+        .with_columns(pl.col("baseline_risk", "benefit", "benefit_quantile", *_BAND).round(5))
         .group_by("scenario", maintain_order=True)
         .agg(
             "baseline_risk",
             "benefit",
+            pl.col(_BAND).filter((pl.col("lower") < pl.col("upper")).any()),
             risks=pl.col("baseline_risk").filter(marked),
             benefits=pl.col("benefit_quantile").filter(marked),
         )
     )
 
 
-def winners(summary: pl.DataFrame, metric: str) -> pl.DataFrame:
-    """Each scenario's best `method` by its `median`, the `runner_up`, and whether it is `clear`.
+def winners(comparison: pl.DataFrame) -> pl.DataFrame:
+    """Each scenario's best `method`, from the comparison with it, and whether it is `clear`.
 
-    A method needs a value in at least half of the replications, so that it cannot win by failing
-    in the hard ones. A tie goes to the earlier row.
+    It is clear where every other method is worse or barred. Where all are barred, it is null.
     """
-    values, count = pl.col(metric), pl.col(f"{metric}_count")
-    median = values.list.get(2)
-    distance = (median - METRICS[metric].reference).abs()
-    loss = {"lowest": median, "highest": -median, "nearest": distance}
-    # A normal sample's median has the standard error 1.253 SD / sqrt(n), and SD = IQR / 1.349.
-    se = 0.929 * (values.list.get(3) - values.list.get(1)) / count.sqrt()
-    gap = pl.col("loss").get(1, null_on_oob=True) - pl.col("loss").first()
-    gap_se = (pl.col("se").head(2) ** 2).sum().sqrt()
-    return (
-        summary.filter(2 * count >= pl.col("replications"))
-        .select(*GROUP, count=count, median=median, loss=loss[METRICS[metric].better], se=se)
-        .sort("scenario", "loss", maintain_order=True)
-        .group_by("scenario", maintain_order=True)
-        .agg(
-            pl.first("method", "median"),
-            runner_up=pl.col("method").get(1, null_on_oob=True),
-            clear=((gap > 2 * gap_se) & (pl.col("count").head(2).min() >= 10)).fill_null(True),
-        )
+    place = pl.col("place")
+    found = comparison.group_by("scenario", maintain_order=True).agg(
+        pl.col("method", "mean", "mean_se").filter(place == 1).first(),
+        runner_up=pl.col("method").filter(place == 2).first(),
+        clear=(pl.col("verdict").filter(place > 1) == "worse").all(),
+    )
+    means = [with_error(*row) for row in found.select("mean", "mean_se").iter_rows()]
+    return found.drop("mean_se").with_columns(
+        pl.col("method", "runner_up").cast(pl.String), mean=pl.Series(means, dtype=pl.String)
     )
