@@ -138,8 +138,9 @@ def test_under_interactions_the_truth_has_its_spread():
     patients = htekit.simulate_trial(chosen.with_columns(n=200_000))
     alike = patients.filter((pl.col("risk_control") - middle["baseline_risk"]).abs() < 0.004)
     assert middle["benefit_sd"] == pytest.approx(alike["benefit"].std(), rel=0.05)
-    assert len(marks(report.true_benefit(chosen), "area mark")) == 1
-    assert not marks(report.true_benefit(scenarios.head(1)), "area mark")
+    for scenario, has_spread in ((chosen, True), (scenarios.head(1), False)):
+        (band,) = marks(report.true_benefit(scenario), "area mark")
+        assert (float(band["upper"]) > float(band["True benefit"])) == has_spread
 
 
 def test_boxes_are_drawn_at_each_scenarios_percentiles(study):

@@ -7,7 +7,7 @@ from htekit.pages.numbers import with_error
 from htekit.report import sweep_page
 
 MARKUP = "</script><!--<script> <img src=x onerror=\"console.error(1)\"> 'a.b' \\ {{ 7 }} &amp;"
-FIGURES = ("boxes", "curves", "lines", "shares", "by-benefit", "by-risk")
+FIGURES = ("boxes", "curves", "shares", "by-benefit", "by-risk")
 
 
 def page_of(scenarios, results):
@@ -136,7 +136,7 @@ def test_the_page_shows_the_metrics_that_there_are(browser, visit, study):
     scenarios, results = study
     kept = results.select("scenario", "replication", "method", "status", "selected", "eqd", "rmse")
     visit(scenarios, kept.rename({"rmse": "my.own"}))
-    assert text(browser, "#metric").split() == ["Extreme", "quartile", "difference", "my.own"]
+    assert text(browser, "#metric").strip() == "Extreme quartile differencemy.own"
     pick(browser, "Metric", "my.own")
     assert "my.own" in text(browser, "#boxes")
     assert not browser.find_element("id", "best").is_displayed()

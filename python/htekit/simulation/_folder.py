@@ -224,7 +224,7 @@ class Writer:
         curves = listed.select(KEY, "scenario").join(curves, on="scenario").drop("scenario")
         with suppress(InputError):  # The first such scenario finds no file.
             earlier = read_frame(self._folder / TRUTH)
-            curves = pl.concat([earlier.join(listed, on=KEY, how="anti"), curves])
+            curves = pl.concat([earlier.join(listed, on=KEY, how="anti"), curves], how="diagonal")
         self._write_frame(TRUTH, curves)
 
     def _write_frame(self, name: str, frame: pl.DataFrame) -> None:

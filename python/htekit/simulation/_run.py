@@ -122,7 +122,7 @@ class Run:
         if resampled.any():
             ids = self._catalog.select(KEY, "scenario")
             parts.append(ids.join(read_frame(self.folder / TRUTH), on=KEY).drop(KEY))
-        return pl.concat(parts, how="vertical_relaxed").sort("scenario", "quantile")
+        return pl.concat(parts, how="diagonal_relaxed").sort("scenario", "quantile")
 
     def scan(self) -> pl.LazyFrame:
         """All saved results, in no particular order, without reading them yet."""

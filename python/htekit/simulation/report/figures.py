@@ -77,11 +77,11 @@ def box_plots(
     summary = _defined(summaries.percentiles(rows, [metric, *marked], methods), metric)
     methods = [method for method in methods if method in summary["method"]]
     anchor = measure.reference if measure.better else None
-    boxes = specs.boxes(measure, methods, _span(summary, [metric, *marked], anchor))
+    boxes = specs.boxes(measure, methods, marked, _span(summary, [metric, *marked], anchor))
     figures = _filled(boxes, summary.select(*GROUP, *marked, percentiles=metric), layout)
     if truth:
         curves = _curves(scenarios, resampled, layout)
-        apart = {"scale": dict.fromkeys(("fill", "color", "strokeDash"), "independent")}
+        apart = {"scale": {"fill": "independent"}}
         figures = {
             title: {"hconcat": [figures[title], curves[title]], "resolve": apart}
             for title in figures
@@ -357,7 +357,9 @@ def _curves(
     shown = scenarios.filter(pl.col("scenario").is_in(layout["scenario"].to_list()))
     curves = summaries.curves(true_curves(shown, resampled))
     groups = layout.sort("place")["group"].unique(maintain_order=True).to_list()
-    spec = specs.curves(groups, _span(curves, ["benefit", "benefits", "lower", "upper"], 0))
+    benefit, spread = pl.col("benefit"), pl.col("spread")
+    bands = curves.with_columns(lower=benefit - spread, upper=benefit + spread)
+    spec = specs.curves(groups, _span(bands, ["lower", "upper", "benefits"], 0))
     return _filled(spec, curves, layout)
 
 

@@ -101,7 +101,7 @@ def _content(
     for k, (metric, comparison) in enumerate(zip(metrics, comparisons, strict=True)):
         lines = marked if metric.name == "eqd" else []
         frames[f"boxes-{k}"] = summary.select(*GROUP, *lines, percentiles=metric.name)
-        figures[f"boxes-{k}"] = specs.boxes(metric, methods)
+        figures[f"boxes-{k}"] = specs.boxes(metric, methods, lines)
         frames[f"lines-{k}"] = summaries.means(summary, metric.name)
         for j, name in enumerate(grid.names):
             figures[f"lines-{k}-{j}"] = specs.lines(metric, methods, grid, name)

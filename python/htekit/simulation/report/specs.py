@@ -33,8 +33,13 @@ _CURVE_LEGEND = {
 _CURVE_WIDTH, _CURVE_HEIGHT = 190, 130
 
 
-def boxes(metric: Measure, methods: Sequence[str], domain: Sequence[float] | None = None) -> Spec:
-    """A box for each method, in a panel for each group."""
+def boxes(
+    metric: Measure,
+    methods: Sequence[str],
+    marked: Sequence[str],
+    domain: Sequence[float] | None = None,
+) -> Spec:
+    """A box for each method, in a panel for each group. A line marks any `marked` column."""
     x: Spec = {
         "type": "quantitative",
         "scale": {"zero": metric.better == "lowest", "nice": False}
@@ -56,9 +61,10 @@ def boxes(metric: Measure, methods: Sequence[str], domain: Sequence[float] | Non
         for layer in _box("x", x, 10, fill=fill)
     ]
     transform = _unpacked("datum.percentiles")
-    if metric.reference or metric.better == "nearest" or metric.name == "eqd":
-        true_eqd = "datum.true_eqd ? datum.true_eqd[2] : null"
-        reference = true_eqd if metric.name == "eqd" else f"{metric.reference:g}"
+    if marked or metric.reference or metric.better == "nearest":
+        reference = (
+            f"datum.{marked[0]} && datum.{marked[0]}[2]" if marked else f"{metric.reference:g}"
+        )
         transform.append({"calculate": reference, "as": "reference"})
         line = x | {"field": "reference", "aggregate": "median"}
         layers.insert(0, {"mark": _DASHED, "encoding": {"x": line}})
@@ -138,8 +144,9 @@ def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None =
     fill = colour | {"legend": None}
     band = {
         "transform": [
-            {"filter": "length(datum.lower)"},
-            {"flatten": ["baseline_risk", "lower", "upper"]},
+            {"flatten": ["baseline_risk", "benefit", "spread"]},
+            {"calculate": "datum.benefit - datum.spread", "as": "lower"},
+            {"calculate": "datum.benefit + datum.spread", "as": "upper"},
         ],
         "mark": {"type": "area", "opacity": 0.12},
         "encoding": {
@@ -154,6 +161,8 @@ def curves(groups: Sequence[str] | None = None, domain: Sequence[float] | None =
     return {
         "width": _CURVE_WIDTH,
         "height": _CURVE_HEIGHT,
+        # Vega-Lite would merge the fills' hidden legend with that of the lines, and hide both.
+        "resolve": {"scale": {"fill": "independent"}},
         "layer": [
             band,
             line,

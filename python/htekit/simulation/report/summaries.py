@@ -17,7 +17,6 @@ _PERCENTILES = ("q025", "q25", "median", "q75", "q975")
 # About this many values, of four bytes each, are in memory at once. A scenario is never split.
 _MAX_VALUES = 8_000_000
 _ROWS_IN_FILE = 20_000
-_BAND = ("lower", "upper")
 _BATCH = "htekit_batch"
 
 
@@ -131,19 +130,19 @@ def candidates(shares: pl.DataFrame, methods: Sequence[str]) -> list[str]:
 
 
 def curves(truth: pl.DataFrame) -> pl.DataFrame:
-    """A row for each scenario: its curve with any band, and the percentiles of true risk and benefit."""
+    """A row for each scenario: its curve and `spread`, and percentiles of true risk and benefit."""
     marked = pl.col("quantile").round(6).is_in(SHARES)
     # The folders of earlier releases hold no spread for resampled scenarios.
     spread = 2 * truth.get_column("benefit_sd", default=0 * truth["benefit"]).fill_null(0)
     return (
-        truth.with_columns(lower=pl.col("benefit") - spread, upper=pl.col("benefit") + spread)
+        truth.with_columns(spread=spread)
         .sort("scenario", "quantile")
-        .with_columns(pl.col("baseline_risk", "benefit", "benefit_quantile", *_BAND).round(5))
+        .with_columns(pl.col("baseline_risk", "benefit", "benefit_quantile", "spread").round(5))
         .group_by("scenario", maintain_order=True)
         .agg(
             "baseline_risk",
             "benefit",
-            pl.col(_BAND).filter((pl.col("lower") < pl.col("upper")).any()),
+            "spread",
             risks=pl.col("baseline_risk").filter(marked),
             benefits=pl.col("benefit_quantile").filter(marked),
         )

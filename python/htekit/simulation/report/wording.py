@@ -22,6 +22,11 @@ _WORDS = {
     ("shape", "quadratic-moderate"): "moderate quadratic deviation",
     ("shape", "quadratic-strong"): "strong quadratic deviation",
     ("shape", "non-monotonic"): "non-monotonic benefit",
+    **{
+        ("shape", prefix + kind): f"{kind} {prefix.replace('-', ' ')}interactions"
+        for prefix in ("", "negative-")
+        for kind in ("weak", "mixed", "strong", "combined")
+    },
 }
 _NUMBERS = {
     "n": "{:,} patients",
