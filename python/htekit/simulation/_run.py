@@ -19,7 +19,7 @@ from htekit.scenarios import labels, truth
 from htekit.simulation._pieces import Pieces
 from htekit.simulation._results import KEY, ROW_BYTES, as_results, with_ids
 from htekit.simulation._summary import labelled, summarized
-from htekit.simulation.report.page import sweep_page
+from htekit.simulation.report.page import page_of
 
 FORMAT = "htekit run"
 FORMAT_VERSION = 1
@@ -184,7 +184,7 @@ class Run:
     def write_report(self) -> Path:
         """Write `report.html` from the saved results, and return its path."""
         require_writable(self.folder / REPORT)
-        page = sweep_page(self.scan(), labels(self.scenarios), self.truth, self.settings)
+        page = page_of(self.scan(), labels(self.scenarios), self.truth, self.settings)
         with replacing(self.folder / REPORT) as draft:
             draft.write_text(page, encoding="utf-8")
         return self.folder / REPORT

@@ -12,6 +12,7 @@ from htekit.pages.html import render
 from htekit.pages.theme import CONFIG
 from htekit.simulation._comparison import MAX_FAILURE_SHARE, compared
 from htekit.simulation._measures import LEVEL, TESTS, main_metrics, measure
+from htekit.simulation._results import checked_results
 from htekit.simulation._summary import GROUP
 from htekit.simulation.report import specs, summaries, tables
 from htekit.simulation.report.grid import Grid
@@ -38,7 +39,8 @@ def sweep_page(
         The page, as HTML.
 
     Raises:
-        InputError: If the figure engine cannot run, as under `ulimit -v`.
+        InputError: If `results` mixes scenarios or lacks a column, or if the figure engine cannot
+            run, as under `ulimit -v`.
 
     Example:
         >>> import htekit
@@ -49,8 +51,15 @@ def sweep_page(
         >>> htekit.report.sweep_page(results, labels, truth, settings)[:15]
         '<!doctype html>'
     """
+    return page_of(checked_results(results, ["replication", "selected"]), labels, truth, settings)
+
+
+def page_of(
+    results: pl.LazyFrame, labels: pl.DataFrame, truth: pl.DataFrame, settings: Mapping[str, Any]
+) -> str:
+    """`sweep_page` without its checks, which a folder's own results do not need."""
     with vega_library() as library:
-        content = _content(results.lazy(), labels, truth, list(settings["methods"]))
+        content = _content(results, labels, truth, list(settings["methods"]))
         return render(
             "simulation/report/page.html",
             **content,

@@ -112,8 +112,8 @@ def lines(metric: Measure, methods: Sequence[str], grid: Grid, against: str) -> 
             {"calculate": "datum.mean + 2 * datum.se", "as": "upper"},
             *[{"calculate": "toNumber(datum.at)", "as": "at"}] * (against in grid.numeric),
         ],
-        **_panels("group", _BY_PLACE, columns=3),
-        "spec": {"width": 240, "height": 190, "layer": layers},
+        **_panels("group", _BY_PLACE),
+        "spec": {"width": 220, "height": 180, "layer": layers},
     }
 
 

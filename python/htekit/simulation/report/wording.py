@@ -12,7 +12,7 @@ _NAMES = {
     "normal": "Normal covariates",
     "binary": "Binary covariates",
 }
-_WORDS = {
+_WORDS: dict[tuple[str, object], str] = {
     ("effect", "absent"): "no effect",
     ("harm_level", "none"): "no harm",
     ("harm", 0): "no harm",
