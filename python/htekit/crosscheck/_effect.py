@@ -28,7 +28,7 @@ def unpenalized(sample: Sample, method: Method) -> Reference:
     while True:
         # Treatment comes before the covariates, so that it is never the one that is aliased.
         order = [0, sample.x.shape[1] + 1, *(j for columns in terms.values() for j in columns)]
-        fit = sample.regress(design[:, order])
+        fit = sample.regress(design[:, order], arm=1)
         positions = {name: [order.index(j) for j in columns] for name, columns in terms.items()}
         weakest = _weakest(fit, positions) if isinstance(method, Backward) else None
         if weakest is None:
@@ -37,7 +37,7 @@ def unpenalized(sample: Sample, method: Method) -> Reference:
     table = np.tile([0, np.nan], (design.shape[1], 1))
     table[order] = fit.table
     return Reference(
-        predict=_predictor(np.nan_to_num(table[:, 0])),
+        predict=_predictor(sample, np.nan_to_num(table[:, 0])),
         table=table,
         fits=[fit],
         aic=fit.deviance + 2 * fit.parameters,
@@ -48,10 +48,11 @@ def unpenalized(sample: Sample, method: Method) -> Reference:
 def require_penalizable(sample: Sample, method: Penalized) -> None:
     """Refuse a sample too small to cross-validate, or one that the unpenalised columns separate."""
     sample.require_fittable()
-    if len(sample.y) < method.folds or not 2 <= sample.y.sum() <= len(sample.y) - 2:
+    known = sample.weights > 0
+    if known.sum() < method.folds or not 2 <= sample.y.sum() <= known.sum() - 2:
         raise UnfittableError
     free = _design(sample)[:, np.r_[True, _factors(sample, method) == 0]]
-    if sample.regress(free).firth:
+    if sample._replace(follow_up=None).regress(free, known).firth:
         raise UnfittableError
 
 
@@ -65,25 +66,27 @@ def _factors(sample: Sample, method: Penalized) -> Floats:
 def penalized(sample: Sample, method: Penalized, coef: Floats, penalty: float) -> Reference:
     """Test whether `coef` is the optimum at `penalty`, by the Karush-Kuhn-Tucker conditions.
 
-    The objective is convex, so the conditions are a proof, and no second fit is needed.
+    The objective is convex, so the conditions are a proof, and no second fit is needed. The fit is
+    logistic for a time to event too, with weights that make up for the censored patients.
     """
     design, factors = _design(sample), _factors(sample, method)
     penalties = penalty * factors / factors.mean()
 
-    residuals = sample.y - expit(combine(design, coef))
-    columns = design[:, 1:]
-    varies = np.ptp(columns, axis=0) > 0
-    sd = np.where(varies, columns.std(axis=0), 1)
+    shares = sample.weights / sample.weights.sum()
+    residuals = shares * (sample.y - expit(combine(design, coef)))
+    centred = design[:, 1:] - shares @ design[:, 1:]
+    varies = np.ptp(centred[shares > 0], axis=0) > 0
+    sd = np.where(varies, np.sqrt(shares @ centred**2), 1)
     slopes = coef[1:] * sd
-    gradient = residuals @ (columns - columns.mean(axis=0)) / sd / len(design)
+    gradient = residuals @ centred / sd
     gradient -= penalties * (1 - method.alpha) * slopes
     threshold = penalties * method.alpha
     excess = np.where(
         slopes == 0, np.abs(gradient) - threshold, np.abs(gradient - threshold * np.sign(slopes))
     )
-    worst = np.max([abs(residuals.mean()), *excess])
+    worst = np.max([abs(residuals.sum()), *excess])
     return Reference(
-        predict=_predictor(coef),
+        predict=_predictor(sample._replace(follow_up=None), coef),
         kept=[name for name, columns in _terms(sample).items() if coef[columns].any()],
         conditions=[Difference("optimality conditions", float(worst), _OPTIMALITY)],
     )
@@ -122,11 +125,13 @@ def _weakest(fit: Regression, positions: _Terms) -> str | None:
     return weakest if weakest is not None and aic_change(weakest) < 0 else None
 
 
-def _predictor(coef: Floats) -> Callable[[Floats, Floats | None], Predictions]:
+def _predictor(sample: Sample, coef: Floats) -> Callable[[Floats, Floats | None], Predictions]:
     main, change = np.split(coef, 2)
 
     def predict(x: Floats, _published: Floats | None) -> Predictions:
-        control, treated = (expit(combine(with_ones(x), arm)) for arm in (main, main + change))
+        control, treated = sample.risks(
+            *(combine(with_ones(x), arm) for arm in (main, main + change))
+        )[:2]
         return Predictions(control, treated, control - treated)
 
     return predict

@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from htekit._arrays import Floats
+from htekit.crosscheck import _cox
 from htekit.crosscheck._check import Difference, NotCheckedError, exact, numeric
-from htekit.crosscheck._regression import Regression, regress
+from htekit.crosscheck._follow_up import FollowUp
+from htekit.crosscheck._regression import Regression, expit, regress
 
 FLAT = "the data are so nearly separated that the likelihood is flat to rounding error"
 # Near 1, a p-value moves by the square root of the rounding error in two deviances.
@@ -28,18 +32,64 @@ class Sample(NamedTuple):
     terms: Mapping[str, range]
     """Each covariate's columns."""
     published: Floats | None = None
-    """The logit of a published risk score, if the trial has one."""
+    """A published risk score on the scale of the link, if the trial has one."""
     sparse: Sequence[int] = ()
     """The columns that get no coefficient of a single arm, since too few patients differ."""
     is_real: bool = False
     """Whether it is a real trial, in which a spline with wild coefficients loses knots."""
     search_peaks: bool = False
     """Whether each Firth fit looks for a second peak, which takes many more fits."""
+    follow_up: FollowUp | None = None
+    """The times, where the outcome is a time to event."""
 
-    def regress(self, design: Floats, rows: Any = ..., offset: Floats | None = None) -> Regression:
-        """Regress the outcomes on `design`, in all rows or in those selected."""
-        offset = None if offset is None else offset[rows]
-        return regress(design[rows], self.y[rows], offset, search=self.search_peaks)
+    def regress(
+        self,
+        design: Floats,
+        rows: Any = ...,
+        offset: Floats | None = None,
+        *,
+        arm: int | None = None,
+    ) -> Regression:
+        """Regress the outcomes on `design`, in all rows or in those selected.
+
+        In a Cox regression, baseline hazards replace the first column, and the column `arm`.
+        """
+        offset, search = None if offset is None else offset[rows], self.search_peaks
+        if self.follow_up is None:
+            return regress(design[rows], self.y[rows], offset, search=search)
+        baselines = [0, arm] if arm else [0]
+        return _cox.regress(design[rows], self.follow_up[rows], offset, baselines, search=search)
+
+    def risks(self, control: Floats, treated: Floats) -> list[Floats]:
+        """Both risks from their linear predictors, and a benefit that is accurate near 1."""
+        # The core ties the benefits of risks below 1e-152, and ties change the metrics.
+        a, b = np.maximum(control, -350), np.maximum(treated, -350)
+        risk = self._risk
+        return [
+            risk(control)[0],
+            risk(treated)[0],
+            risk(a)[0] * risk(b)[1] - risk(b)[0] * risk(a)[1],
+        ]
+
+    def _risk(self, predictor: Floats) -> tuple[Floats, Floats]:
+        """The risk, and one minus it."""
+        if self.follow_up is None:
+            return expit(predictor), expit(-predictor)
+        hazard = np.exp(np.clip(predictor, -700, 700))
+        return -np.expm1(-hazard), np.exp(-hazard)
+
+    def values(self, rows: Any) -> Floats:
+        """A value for each of a group. Their mean, and its variance, are those of its risk."""
+        return self.y[rows] if self.follow_up is None else self.follow_up[rows].pseudo_outcomes()
+
+    @property
+    def weights(self) -> Floats:
+        """Each patient's weight in a logistic fit, which makes up for the censored in their arm."""
+        weights = np.ones(len(self.y))
+        if self.follow_up is not None:
+            for rows in (self.z == 0, self.z == 1):
+                weights[rows] = self.follow_up[rows].weights()
+        return weights
 
     @property
     def without_sparse(self) -> Floats:

@@ -12,6 +12,7 @@ from htekit._arguments import require_memory
 from htekit._arrays import Floats, Values
 from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, require_penalizable, unpenalized
+from htekit.crosscheck._follow_up import FollowUp
 from htekit.crosscheck._reference import FLAT, Reference, Sample, compare_fit
 from htekit.crosscheck._risk_based import risk_based
 from htekit.data import Trial
@@ -61,10 +62,17 @@ def refit(model: Model, trial: Trial | None = None) -> Check:
             "the same options."
         )
     require_room(*trial.x.shape)
-    terms = {term.name: range(term.start, term.stop) for term in trial.design.terms}
-    sample = Sample(trial.x, trial.y, trial.z, terms, trial.score, sparse_columns(trial), True)
+    sample = _sample(trial)
     fit, compare = partial(_reference, model), partial(_compare, model, trial)
     return Check.of([(model.label, compare_fit(sample, model.status, fit, compare))])
+
+
+def _sample(trial: Trial) -> Sample:
+    terms = {term.name: range(term.start, term.stop) for term in trial.design.terms}
+    sample = Sample(trial.x, trial.y, trial.z, terms, trial.score, sparse_columns(trial), True)
+    if trial.time is None or trial.competing is None or trial.horizon is None:
+        return sample
+    return sample._replace(follow_up=FollowUp(trial.time, trial.y, trial.competing, trial.horizon))
 
 
 def _compare(model: Model, trial: Trial, expected: Reference) -> Iterator[Difference]:

@@ -9,8 +9,10 @@ penalty, so separated data are fitted here, by Fisher scoring on the adjusted eq
 from __future__ import annotations
 
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,9 @@ from htekit.crosscheck._check import NotCheckedError
 from htekit.errors import import_extra
 
 # Beyond this logit a risk can round to 1, and a fit to separated data then seems to have converged.
-_SATURATED = 30
+SATURATED = 30
 # Beyond this condition number, the likelihood is flat to rounding error in some direction.
-_FLAT = 1e5
+FLAT_CONDITION = 1e5
 
 
 def library(module: str) -> Any:
@@ -75,18 +77,22 @@ def regress(design: Floats, y: Floats, offset: Floats | None, *, search: bool) -
 
     With `search`, a Firth fit is repeated from random starts, and must end the same each time.
     """
-    basis, to_design, kept = _orthogonal(design)
+    basis, to_design, kept = orthogonal(design)
     model = library("statsmodels.discrete.discrete_model").Logit(y, basis, offset=offset)
     offset = np.zeros(len(y)) if offset is None else offset
     result = _maximum_likelihood(model)
-    is_doubtful = result is None or np.abs(basis @ result.params + offset).max() > _SATURATED
-    firth = is_doubtful and _is_separated(basis, y)
+    is_doubtful = result is None or np.abs(basis @ result.params + offset).max() > SATURATED
+    firth = is_doubtful and is_separated(basis * (2 * y - 1)[:, None])
     if result is None and not firth:
         raise NotCheckedError("statsmodels does not converge on these nearly separated data")
-    coef = _firth(basis, y, offset, search=search) if firth else result.params
+    if firth:
+        risks_of_a_half = -offset @ basis / len(y)
+        coef = single_peak(partial(_climb, basis, y, offset), risks_of_a_half, search=search)
+    else:
+        coef = result.params
     logits = basis @ coef + offset
     root = np.linalg.pinv(np.linalg.qr(_weighted(basis, logits), mode="r"), rtol=0)
-    flat = bool(np.linalg.cond(root) > _FLAT)
+    flat = bool(np.linalg.cond(root) > FLAT_CONDITION)
     covariance = root @ root.T if firth else result.cov_params()
     deviance = 2 * np.logaddexp(0, np.where(y == 1, -logits, logits)).sum()
     return Regression(
@@ -94,7 +100,7 @@ def regress(design: Floats, y: Floats, offset: Floats | None, *, search: bool) -
     )
 
 
-def _orthogonal(design: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
+def orthogonal(design: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """Orthogonalise by Gram-Schmidt.
 
     Returns the basis, the matrix that turns `design` into it, and which columns are not aliased.
@@ -125,16 +131,17 @@ def _maximum_likelihood(model: Any) -> Any:
     return None
 
 
-def _is_separated(basis: Floats, y: Floats) -> bool:
-    """Search by linear programming for a direction with no patient on its wrong side."""
-    rows = np.unique(basis * (2 * y - 1)[:, None], axis=0)
+def is_separated(rows: Floats) -> bool:
+    """Search by linear programming for a direction with none of `rows` on its negative side."""
+    rows = np.unique(rows, axis=0)
     best = library("scipy.optimize").linprog(
         -rows.sum(axis=0), A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1)
     )
     if best.success:
-        margins = rows @ best.x
-        if margins.max() < 0.5 or margins.min() > -1e-12 * margins.max():
-            return bool(margins.max() >= 0.5)
+        # The best direction is either zero or as long as the bounds allow.
+        margins, is_found = rows @ best.x, bool(np.abs(best.x).max() >= 0.5)
+        if not is_found or margins.min() > -1e-12 * max(margins.max(), 1):
+            return is_found
     raise NotCheckedError("the data are too close to separation for a linear program to decide")
 
 
@@ -142,14 +149,14 @@ def _weighted(basis: Floats, logits: Floats) -> Floats:
     return basis * np.sqrt(expit(logits) * expit(-logits))[:, None]
 
 
-def _firth(basis: Floats, y: Floats, offset: Floats, *, search: bool) -> Floats:
-    """Maximise Firth's penalised likelihood, starting from risks of a half."""
-    coef = _climb(basis, y, offset, -offset @ basis / len(y))
+def single_peak(climb: Callable[[Floats], Floats | None], start: Floats, *, search: bool) -> Floats:
+    """Maximise Firth's penalised likelihood from `start` and, with `search`, from other points."""
+    coef = climb(start)
     if coef is None:
         raise NotCheckedError("the iteration for Firth's penalty does not converge")
     random = np.random.default_rng(0)
     for scale in np.geomspace(0.5, 8, 40) if search else ():
-        other = _climb(basis, y, offset, scale * coef + random.normal(size=len(coef)))
+        other = climb(scale * coef + random.normal(size=len(coef)))
         if other is not None and np.abs(other - coef).max() > 1e-4:
             raise NotCheckedError("Firth's penalised likelihood has more than one peak here")
     return coef

@@ -1,18 +1,20 @@
 """The risk-based methods, computed from their definitions in Rekkas et al. (2023).
 
-Stage one gives each patient `u`, the logit of baseline risk. Stage two fits a curve in `u`.
+Stage one gives each patient `u`, their baseline risk on the scale of the link: the logit, or for a
+time to event the complementary log-log. Stage two fits a curve in `u`.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from htekit._arrays import Floats
 from htekit.crosscheck._reference import Predictions, Reference, Sample, UnfittableError
-from htekit.crosscheck._regression import Regression, combine, expit, library, with_ones
+from htekit.crosscheck._regression import Regression, combine, library, with_ones
 from htekit.methods import Adaptive, Constant, RiskBased, Spline, Stratified, resolve
 
 _KNOT_QUANTILES = {
@@ -22,8 +24,8 @@ _KNOT_QUANTILES = {
     6: (0.05, 0.23, 0.41, 0.59, 0.77, 0.95),
     7: (0.025, 0.1833, 0.3417, 0.5, 0.6583, 0.8167, 0.975),
 }
-# Two logits, or two AICs, that are this close differ only by rounding error.
-_SAME_LOGIT, _SAME_AIC = 1e-8, 1e-6
+# Two predictors, or two AICs, that are this close differ only by rounding error.
+_SAME_PREDICTOR, _SAME_AIC = 1e-8, 1e-6
 _WILD_TERM = 1e4
 
 
@@ -33,14 +35,18 @@ class _Curve:
     """Gives the risk under control, the risk under treatment and the benefit at values of `u`."""
     table: Floats
     fits: list[Regression]
-    logits: Callable[[Floats], list[Floats]] = lambda at: []
-    """Gives both arms' logits, for a curve that has them."""
+    predictors: Callable[[Floats], list[Floats]] = lambda at: []
+    """Gives both arms' linear predictors, for a curve that has them."""
 
     @classmethod
-    def of_logits(
-        cls, logits: Callable[[Floats], list[Floats]], table: Floats, fits: list[Regression]
+    def of_predictors(
+        cls,
+        sample: Sample,
+        predictors: Callable[[Floats], list[Floats]],
+        table: Floats,
+        fits: list[Regression],
     ) -> _Curve:
-        return cls(lambda at: _risks(*logits(at)), table, fits, logits)
+        return cls(lambda at: sample.risks(*predictors(at)), table, fits, predictors)
 
     def aic(self) -> float:
         return sum(fit.deviance + 2 * fit.parameters for fit in self.fits)
@@ -71,9 +77,9 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
     curve, factor, shifts = curves[chosen], None, []
     if method.shrink and risk:
         factor = _shrinkage(sample, risk, name)
-        logits = curve.logits(u.mean() + factor * (u - u.mean()))
+        predictors = curve.predictors(u.mean() + factor * (u - u.mean()))
         ones = np.ones((len(u), 1))
-        shifts = [sample.regress(ones, sample.z == arm, logits[arm]) for arm in (0, 1)]
+        shifts = [sample.regress(ones, sample.z == arm, predictors[arm]) for arm in (0, 1)]
 
     def predict(x: Floats, published: Floats | None) -> Predictions:
         at = baseline(x, published)
@@ -81,8 +87,8 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
             control, treated, benefit = curve.risks(at)
         else:
             at = u.mean() + factor * (at - u.mean())
-            pairs = zip(curve.logits(at), shifts, strict=True)
-            control, treated, benefit = _risks(*(logit + fit.coef[0] for logit, fit in pairs))
+            pairs = zip(curve.predictors(at), shifts, strict=True)
+            control, treated, benefit = sample.risks(*(each + fit.coef[0] for each, fit in pairs))
         return Predictions(control, treated, benefit, at)
 
     stage_one = [] if risk is None else [risk]
@@ -103,7 +109,8 @@ def risk_based(sample: Sample, method: RiskBased) -> Reference:
 def _shrinkage(sample: Sample, risk: Regression, name: str) -> float:
     """One minus the covariates' degrees of freedom over their likelihood ratio, and at least 0."""
     design = with_ones(sample.z) if name == "adjusted" else np.ones((len(sample.z), 1))
-    null = sample.regress(design, sample.z == 0 if name == "control" else ...)
+    rows = sample.z == 0 if name == "control" else ...
+    null = sample.regress(design, rows, arm=1 if name == "adjusted" else None)
     degrees, ratio = risk.parameters - null.parameters, null.deviance - risk.deviance
     return 1 - degrees / ratio if ratio > degrees > 0 else 0.0
 
@@ -112,7 +119,7 @@ def _risk_model(sample: Sample, name: str) -> Regression | None:
     x, y, z = sample[:3]
     match name:
         case "adjusted":
-            fit = sample.regress(with_ones(x, z))
+            fit = sample.regress(with_ones(x, z), arm=x.shape[1] + 1)
             if not fit.kept[-1]:
                 raise UnfittableError
             return fit
@@ -131,7 +138,7 @@ def _with_ties(coef: Floats, x: Floats) -> Floats:
     tied = coef[: len(max_abs)].copy()
     for j in range(1, len(tied)):
         candidates = np.copysign([0, *tied[1:j]], tied[j])
-        close = np.abs(candidates - tied[j]) * max(max_abs[j], 1) < _SAME_LOGIT
+        close = np.abs(candidates - tied[j]) * max(max_abs[j], 1) < _SAME_PREDICTOR
         tied[j] = next(iter(candidates[close]), tied[j])
     # Multiples of a power of two add up exactly.
     return np.where(max_abs < 100, np.round(tied * 2**44) / 2**44, tied)
@@ -140,41 +147,32 @@ def _with_ties(coef: Floats, x: Floats) -> Floats:
 def _stratified(sample: Sample, u: Floats, count: int) -> _Curve:
     cuts = np.quantile(u, np.arange(1, count) / count)
 
-    def tally(values: Floats) -> Floats:
-        strata = np.searchsorted(cuts, u)
-        return np.array(
-            [np.bincount(strata, values * (sample.z == arm), len(cuts) + 1) for arm in (0, 1)]
-        )
+    def groups() -> NDArray[np.bool_]:
+        """Which patients are in each arm and stratum."""
+        in_stratum = np.searchsorted(cuts, u) == np.arange(len(cuts) + 1)[:, None]
+        return np.array([in_stratum & (sample.z == arm) for arm in (0, 1)])
 
-    while not (patients := tally(np.ones(len(u)))).all():
-        highest_lacking = np.flatnonzero(patients.min(axis=0) == 0)[-1]
-        cuts = np.delete(cuts, max(highest_lacking - 1, 0))
-    rates = tally(sample.y) / patients
-    table = np.column_stack([rates.ravel(), np.sqrt(rates * (1 - rates) / patients).ravel()])
+    while not (has_both := groups().any(axis=2).all(axis=0)).all():
+        cuts = np.delete(cuts, max(np.flatnonzero(~has_both)[-1] - 1, 0))
+    values = [sample.values(rows) for arm in groups() for rows in arm]
+    table = np.array([[each.mean(), each.std() / np.sqrt(len(each))] for each in values])
+    rates = table[:, 0].reshape(2, -1)
     levels = np.vstack([rates, rates[0] - rates[1]])
     return _Curve(lambda at: list(levels[:, np.searchsorted(cuts, at)]), table, [])
 
 
 def _constant(sample: Sample, u: Floats, calibrated: Regression | None) -> _Curve:
     if calibrated is None:
-        fit = sample.regress(with_ones(sample.z, u))
+        fit = sample.regress(with_ones(sample.z, u), arm=1)
         (intercept, shift, slope), table = fit.coef, fit.table
     else:
         fit = sample.regress(sample.z[:, None], offset=u)
         intercept, shift, slope = 0, fit.coef[0], 1
         # The standard error is the risk model's, which does not take `u` as known.
         table = np.array([[shift, calibrated.table[-1, 1]]])
-    return _Curve.of_logits(
-        lambda at: [intercept + slope * at, intercept + shift + slope * at], table, [fit]
+    return _Curve.of_predictors(
+        sample, lambda at: [intercept + slope * at, intercept + shift + slope * at], table, [fit]
     )
-
-
-def _risks(control: Floats, treated: Floats) -> list[Floats]:
-    """Both risks from their logits, and the benefit in a form that is accurate at risks near 1."""
-    # The core ties the benefits of risks below 1e-152, and ties change the metrics.
-    a, b = np.maximum(control, -350), np.maximum(treated, -350)
-    benefit = expit(a) * expit(-b) - expit(b) * expit(-a)
-    return [expit(control), expit(treated), benefit]
 
 
 def _knots(sample: Sample, u: Floats, method: object) -> Floats:
@@ -207,26 +205,36 @@ def _spline(u: Floats, knots: Floats) -> Floats:
 
 def _by_arm(sample: Sample, u: Floats, knots: Floats) -> _Curve:
     design = with_ones(_spline(u, knots))
-    fits = [sample.regress(design, sample.z == arm) for arm in (0, 1)]
+    fits = [_in_arm(sample, design, sample.z == arm) for arm in (0, 1)]
 
-    def logits(at: Floats) -> list[Floats]:
+    def predictors(at: Floats) -> list[Floats]:
         return [combine(with_ones(_spline(at, knots)), fit.coef) for fit in fits]
 
-    return _Curve.of_logits(logits, np.vstack([fit.table for fit in fits]), fits)
+    return _Curve.of_predictors(sample, predictors, np.vstack([fit.table for fit in fits]), fits)
+
+
+def _in_arm(sample: Sample, design: Floats, rows: NDArray[np.bool_]) -> Regression:
+    """One arm's curve. Without events, a partial likelihood is empty and `u` takes the slope 1."""
+    fit = sample.regress(design, rows)
+    if sample.follow_up is None or sample.y[rows].any():
+        return fit
+    coef, kept = fit.coef.copy(), fit.kept.copy()
+    coef[:2], kept[1] = (sample.regress(design[:, :1], rows, design[:, 1]).coef[0], 1), True
+    return replace(fit, coef=coef, kept=kept, covariance=fit.covariance * np.nan)
 
 
 def _heterogeneity(sample: Sample, u: Floats, knots: Floats) -> float | None:
-    """The likelihood-ratio test of a curve for each arm against one curve and an odds ratio."""
+    """The likelihood-ratio test of a curve for each arm against one curve and a constant effect."""
     apart = _by_arm(sample, u, knots).fits
-    together = sample.regress(with_ones(sample.z, _spline(u, knots)))
+    together = sample.regress(with_ones(sample.z, _spline(u, knots)), arm=1)
     return _likelihood_ratio(apart, together)
 
 
 def _trend(sample: Sample, u: Floats) -> float | None:
     """The test of treatment times `u`, beside a spline with four knots that the arms share."""
     shared = with_ones(sample.z, _spline(u, _knots_at_quantiles(u, 4)))
-    with_product = sample.regress(np.column_stack([shared, sample.z * u]))
-    return _likelihood_ratio([with_product], sample.regress(shared))
+    with_product = sample.regress(np.column_stack([shared, sample.z * u]), arm=1)
+    return _likelihood_ratio([with_product], sample.regress(shared, arm=1))
 
 
 def _likelihood_ratio(larger: list[Regression], smaller: Regression) -> float | None:
