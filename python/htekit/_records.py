@@ -132,6 +132,16 @@ class Scenario(TypedDict):
     covariates: list[Covariate]
     correlation: list[list[float]] | None
     resampled_checksum: str | None
+    own_risks: NotRequired[bool]
+    censoring: NotRequired[float]
+    time_shape: NotRequired[float]
+    competing: NotRequired[float]
+
+
+class Selection(TypedDict):
+    metrics: list[str]
+    details: bool
+    threshold: float
 
 
 class Tally(TypedDict):

@@ -111,7 +111,7 @@ def test_a_trials_file_is_found_beside_the_study(read, tmp_path):
         ('population = "sample"', "Did you mean 'sampled'"),
         ("version = 2", "reads version 1"),
         ("grid = 3", r"\[\[grid\]\]"),
-        ('resampled = "trial.csv"', "must be a table"),
+        ("resampled = 3", "must be a table"),
         ('[resampled]\nfile = "a.csv"\noutcom = "y"', "Did you mean 'outcome'"),
         ('[resampled]\nfile = "a.csv"\noutcome = "y"\ntreatment = "z"', "a.csv"),
         ("# nothing", "empty"),

@@ -1,4 +1,4 @@
-from typing import TypedDict
+from typing import TypedDict, final
 
 from htekit._arrays import Floats
 from htekit._records import Scenario
@@ -11,10 +11,16 @@ class _Cohort(TypedDict):
 def expected(scenario: Scenario, resampled: Floats | None, seed: int) -> _Cohort:
     """The patients of the expected population, with their true risks."""
 
-def event_rate(logits: Floats) -> float: ...
-def auc(logits: Floats) -> float: ...
-def shift_for_rate(logits: Floats, rate: float) -> float:
-    """What to add to every logit for a mean risk of `rate`."""
+@final
+class Targets:
+    """The solver for a true model whose link is "logit" or "cloglog"."""
 
-def scale_for_auc(predictor: Floats, rate: float, auc: float) -> float:
-    """The factor that gives a linear predictor this c-statistic at this event rate."""
+    def __new__(cls, link: str) -> Targets: ...
+    def linear_predictor(self, risk: float) -> float: ...
+    def event_rate(self, linear: Floats) -> float: ...
+    def auc(self, linear: Floats) -> float: ...
+    def shift_for_rate(self, linear: Floats, rate: float) -> float:
+        """What to add to every linear predictor for a mean risk of `rate`."""
+
+    def scale_for_auc(self, linear: Floats, rate: float, auc: float) -> float:
+        """The factor that gives a linear predictor this c-statistic at this event rate."""

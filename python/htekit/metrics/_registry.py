@@ -13,7 +13,7 @@ class Metric(NamedTuple):
     name: str
     label: str
     meaning: str
-    unit: Literal["benefit", "squared_benefit", "concordance", "ratio"]
+    unit: Literal["benefit", "squared_benefit", "share", "concordance", "ratio"]
     better: Literal["lowest", "highest", "nearest"]
     reference: float
     needs: Literal["ranking", "calibration", "scores", "risks", "truth"]

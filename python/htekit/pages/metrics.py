@@ -12,6 +12,7 @@ from htekit.pages.numbers import fixed, points
 _UNITS: dict[str, tuple[str, Callable[[float | None], str]]] = {
     "benefit": (", pp", partial(points, decimals=2)),
     "squared_benefit": (", pp\N{SUPERSCRIPT TWO}", lambda value: fixed(value and 1e4 * value)),
+    "share": (", %", points),
     "concordance": ("", partial(fixed, decimals=3)),
     "ratio": ("", fixed),
 }

@@ -15,11 +15,21 @@ import numpy as np
 import polars as pl
 
 from htekit import _records
-from htekit._arguments import choice, real_number, require_memory, whole_number
+from htekit._arguments import choice, real_number, require_memory, true_or_false, whole_number
 from htekit._arrays import Values, floats
 from htekit.errors import InputError
-from htekit.scenarios._frame import COVARIATE, OPTIONAL, PARAMETERS, SCALARS, Row, label_names
-from htekit.scenarios._resampled import checksum, resampled_matrix
+from htekit.scenarios._frame import (
+    COVARIATE,
+    DISTRIBUTION,
+    FORMULA,
+    OPTIONAL,
+    PARAMETERS,
+    SCALARS,
+    TIMING,
+    Row,
+    label_names,
+)
+from htekit.scenarios._resampled import RISKS, checksum, resampled_matrix
 
 if TYPE_CHECKING:
     from htekit.data import Trial
@@ -27,12 +37,13 @@ if TYPE_CHECKING:
 MAX_COVARIATES = 1_000
 MAX_PATIENTS = 1_000_000_000
 # The largest number allowed. It is far beyond any real coefficient or measurement, and far below
-# where the square of a logit overflows.
+# where the square of a linear predictor overflows.
 LARGEST = 1e30
 # How many times larger a row is as Python's dicts and lists than in a frame.
 _PYTHON_OVERHEAD = 10
 # A covariate cannot have the name of one of a simulated trial's other columns.
-_TAKEN_NAMES = ("y", "z", "risk_control", "risk_treated", "benefit")
+_TAKEN_NAMES = ("y", "z", *RISKS, "benefit")
+_TAKEN_WITH_TIMES = ("time", "competing")
 
 
 @dataclass(frozen=True)
@@ -91,18 +102,19 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
     given = None if matrix is None else (checksum(matrix), matrix.shape[1])
     # Checking covariates is nearly all the work, and many rows share theirs. So each distinct set
     # is checked once, at the first row that has it.
-    patients = frame.select(frame[name] for name in ("covariates", *OPTIONAL) if name in frame)
+    patients = frame.select(frame[name] for name in ("covariates", *DISTRIBUTION) if name in frame)
     firsts = patients.with_row_index().select(pl.col("index").min().over(patients.columns))["index"]
     known: dict[int, Row] = {}
     texts: dict[int, dict[str, str]] = {}
     scenarios = []
-    for first, row in zip(firsts, frame.select("scenario", *SCALARS).to_dicts(), strict=True):
+    rows = frame.select("scenario", *SCALARS, *(name for name in TIMING if name in frame))
+    for first, row in zip(firsts, rows.to_dicts(), strict=True):
         with prefixed_errors(f"Scenario {row['scenario']}"):
             if first not in known:
                 known[first] = checked_patients(patients.row(first, named=True))
                 _check_resampled(known[first], given)
                 texts[first] = {k: json.dumps(v, sort_keys=True) for k, v in known[first].items()}
-            scalars = {name: DESIGN_CHECKS.get(name, number)(name, row[name]) for name in SCALARS}
+            scalars = _checked_scalars(row, known[first])
         key = _key(scalars | texts[first])
         parameters = cast(_records.Scenario, scalars | known[first])
         scenarios.append(Scenario(row["scenario"], key, parameters))
@@ -112,6 +124,31 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
             "scenarios.grid(resampled=...), or leave it out."
         )
     return scenarios
+
+
+def _checked_scalars(row: Row, patients: Row) -> dict[str, float]:
+    """The numbers of a scenario. Those of the timing are left out for a binary outcome."""
+    if patients.get("own_risks"):
+        given = [name for name in FORMULA if row[name] is not None]
+        if given:
+            raise InputError(f"its patients bring their own risks; leave {given[0]} null.")
+        row = row | dict.fromkeys(FORMULA, 0)
+    scalars = {name: DESIGN_CHECKS.get(name, number)(name, row[name]) for name in SCALARS}
+    lacking = [name for name in TIMING if row.get(name) is None]
+    if len(lacking) == len(TIMING):
+        return scalars
+    if lacking:
+        raise InputError(
+            f"a time to event needs all of {', '.join(TIMING)}, and {lacking[0]} is missing. Its "
+            "coefficients differ too, so make it with scenarios.grid(hazard_ratio=...)."
+        )
+    for covariate in patients["covariates"]:
+        if covariate["name"] in _TAKEN_WITH_TIMES:
+            raise InputError(
+                f"a covariate is named {covariate['name']!r}, as is a column of a trial with a "
+                "time to event; rename it."
+            )
+    return scalars | {name: check(name, row[name]) for name, check in TIMING_CHECKS.items()}
 
 
 def only_scenario(scenarios: Sequence[Scenario]) -> Scenario:
@@ -152,6 +189,10 @@ def _harm(name: str, value: object) -> float:
     return real_number(name, value, low=-1, high=1, ends=False) + 0.0
 
 
+def _share(name: str, value: object, *, high: float) -> float:
+    return real_number(name, value, low=0, high=high) + 0.0
+
+
 # The checks of the parameters on which no solved coefficient depends.
 DESIGN_CHECKS: dict[str, Callable[[str, object], float]] = {
     "n": partial(whole_number, low=2, high=MAX_PATIENTS),
@@ -159,11 +200,19 @@ DESIGN_CHECKS: dict[str, Callable[[str, object], float]] = {
     "harm": _harm,
     "population_size": partial(whole_number, low=16, high=MAX_PATIENTS),
 }
+TIMING_CHECKS: dict[str, Callable[[str, object], float]] = {
+    "censoring": partial(_share, high=0.9),
+    "time_shape": partial(real_number, low=0.1, high=10),
+    "competing": partial(_share, high=1),
+}
 
 
 def checked_patients(row: Mapping[str, Any]) -> Row:
     """Check the covariates' distribution, and normalise it so that equal ones get equal keys."""
-    covariates = checked_covariates(row["covariates"])
+    own_risks = row.get("own_risks") is not None and true_or_false("own_risks", row["own_risks"])
+    covariates = checked_covariates(
+        _without_coefficients(row["covariates"]) if own_risks else row["covariates"]
+    )
     resampled = {covariate["kind"] == "resampled" for covariate in covariates}
     correlation = checked_correlation(row.get("correlation"), len(covariates))
     if True in resampled and (False in resampled or correlation):
@@ -180,7 +229,18 @@ def checked_patients(row: Mapping[str, Any]) -> Row:
         "covariates": covariates,
         "correlation": correlation,
         "resampled_checksum": rows_checksum,
-    }
+    } | ({"own_risks": True} if own_risks else {})
+
+
+def _without_coefficients(covariates: Sequence[Row | None] | None) -> list[Row]:
+    """The covariates of patients who bring their own risks, as the core takes them."""
+    items = [covariate or {} for covariate in covariates or []]
+    if any(c.get("kind") != "resampled" or c.get("coef") or c.get("interaction") for c in items):
+        raise InputError(
+            "with own_risks, covariates are resampled and have no coef or interaction; make it "
+            "with scenarios.grid(resampled=...)."
+        )
+    return [covariate | {"coef": 0, "interaction": 0} for covariate in items]
 
 
 def checked_covariates(
@@ -251,7 +311,8 @@ def checked_correlation(correlation: object, size: int) -> list[list[float]] | N
 
 def _check_resampled(parameters: Row, given: tuple[str, int] | None) -> None:
     wanted = parameters["resampled_checksum"]
-    if wanted is not None and given != (wanted, len(parameters["covariates"])):
+    columns = len(parameters["covariates"]) + len(RISKS) * ("own_risks" in parameters)
+    if wanted is not None and given != (wanted, columns):
         problem = "resampled is not given" if given is None else "resampled holds other data"
         raise InputError(
             f"its covariates are resampled, but {problem}; pass as resampled= the same patients "

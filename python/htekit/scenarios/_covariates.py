@@ -21,7 +21,7 @@ from htekit.scenarios._checks import (
     probability,
 )
 from htekit.scenarios._frame import Row, covariate
-from htekit.scenarios._resampled import checksum, is_trial, named_columns, sorted_rows
+from htekit.scenarios._resampled import RISKS, checksum, is_trial, named_columns, sorted_rows
 
 if TYPE_CHECKING:
     from htekit.data import Trial
@@ -45,6 +45,10 @@ class CovariateSet:
     rows: Floats | None = None
     """The sorted rows of the patients to resample."""
     rows_checksum: str | None = None
+    link: str | None = None
+    """The link under which the coefs were fitted to a real trial, if they were."""
+    own_risks: bool = False
+    """Whether the rows end with their true risks, so that there are no coefs."""
 
 
 def counted(normal: int, binary: int, prevalence: float) -> CovariateSet:
@@ -91,6 +95,8 @@ def _drawn_covariate(name: str, kind: str, item: Mapping[str, Any]) -> Row:
 def from_patients(resampled: Trial | Values, descriptions: object) -> CovariateSet:
     """The columns of real patients. `descriptions` may give them coefficients by name."""
     names, x = named_columns(resampled)
+    if names[-1] in RISKS:
+        return _with_own_risks(names[: -len(RISKS)], sorted_rows(x), descriptions)
     whole_number("the number of resampled columns", len(names), low=1, high=MAX_COVARIATES)
     by_name: dict[str, Mapping[str, Any]] = {}
     for item in [] if descriptions is None else _tables(descriptions):
@@ -102,8 +108,9 @@ def from_patients(resampled: Trial | Values, descriptions: object) -> CovariateS
     weights, slope, defaults = (
         _risk_model(resampled, x) if is_trial(resampled) else _equal_weights(rows)
     )
+    link = ("cloglog" if "hazard_ratio" in defaults else "logit") if defaults else None
     if _has_coefs(list(by_name.values()), len(names)):
-        slope = 1.0
+        slope, link = 1.0, None
     covariates = []
     for name, weight in zip(names, weights.tolist(), strict=True):
         coef, interaction = _coefficients(name, by_name.get(name, {}), weight)
@@ -111,7 +118,17 @@ def from_patients(resampled: Trial | Values, descriptions: object) -> CovariateS
             {"name": name, "kind": "resampled", "coef": coef, "interaction": interaction}
         )
     checked_covariates(covariates)
-    return CovariateSet(covariates, slope, defaults, rows, checksum(rows))
+    return CovariateSet(covariates, slope, defaults, rows, checksum(rows), link)
+
+
+def _with_own_risks(names: list[str], rows: Floats, descriptions: object) -> CovariateSet:
+    if descriptions is not None:
+        raise InputError(
+            "resampled has its own risks, which covariates cannot change; leave it out."
+        )
+    covariates: list[Row] = [{"name": name, "kind": "resampled"} for name in names]
+    checked_covariates([covariate | {"coef": 0, "interaction": 0} for covariate in covariates])
+    return CovariateSet(covariates, rows=rows, rows_checksum=checksum(rows), own_risks=True)
 
 
 def _equal_weights(rows: Floats) -> tuple[Floats, None, Row]:

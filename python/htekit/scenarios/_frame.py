@@ -21,13 +21,22 @@ SCALARS = pl.Schema(
     dict.fromkeys(("n", "population_size"), pl.Int64)
     | dict.fromkeys(("allocation", "harm", "intercept", "g0", "g1", "g2", "center"), pl.Float64)
 )
+# These are null, or absent, in a scenario with a binary outcome.
+TIMING = ("censoring", "time_shape", "competing")
+# These are null in a scenario whose patients bring their own risks.
+FORMULA = ("intercept", "g0", "g1", "g2", "center")
 PARAMETERS: dict[str, pl.DataType] = {
     **SCALARS,
     "covariates": pl.List(COVARIATE),
     "correlation": pl.List(pl.List(pl.Float64)),
     "resampled_checksum": pl.String(),
+    "own_risks": pl.Boolean(),
+    **dict.fromkeys(TIMING, pl.Float64()),
 }
-OPTIONAL = ("correlation", "resampled_checksum")
+# With `covariates`, these columns describe the patients.
+DISTRIBUTION = ("correlation", "resampled_checksum", "own_risks")
+OPTIONAL = (*DISTRIBUTION, *TIMING)
+_ONLY_IF_USED = ("own_risks", *TIMING)
 
 
 def covariate(
@@ -59,6 +68,8 @@ def to_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     for name, dtype in PARAMETERS.items():
         # Many rows share one list, and Polars repeats a nested value faster than it converts it.
         values = [row.get(name) for row in rows]
+        if name in _ONLY_IF_USED and all(value is None for value in values):
+            continue
         distinct = {id(value): value for value in values}
         position = {key: i for i, key in enumerate(distinct)}
         column = pl.Series(name, list(distinct.values()), dtype=dtype)
@@ -78,8 +89,8 @@ def labels(frame: pl.DataFrame) -> pl.DataFrame:
         frame: The scenarios.
 
     Returns:
-        `scenario`, `n` and the labels. A scalar parameter, such as `harm`, is included where it
-        tells apart scenarios that have the same labels.
+        `scenario`, `n`, the labels and any `censoring`. Another scalar parameter, such as `harm`,
+        is included where it tells apart scenarios that have the same labels.
 
     Raises:
         InputError: If the frame is not one of scenarios.
@@ -95,7 +106,9 @@ def labels(frame: pl.DataFrame) -> pl.DataFrame:
     if not {"scenario", *SCALARS} <= set(frame.columns):
         raise InputError(f"scenarios has only the columns {frame.columns}; {remedy}")
     names = ["n", *label_names(frame)]
-    for name in SCALARS:
+    timing = [name for name in TIMING if name in frame]
+    names += {"censoring"}.intersection(timing)
+    for name in (*SCALARS, *timing):
         if name not in names and frame.n_unique([*names, name]) > frame.n_unique(names):
             names.append(name)
     return frame.select(frame.get_column(name) for name in ("scenario", *names))

@@ -12,7 +12,7 @@ from htekit._arrays import Values
 from htekit.errors import InputError, unknown_name
 from htekit.scenarios._checks import DESIGN_CHECKS, prefixed_errors
 from htekit.scenarios._covariates import CovariateSet, counted, described, from_patients
-from htekit.scenarios._frame import PARAMETERS, Row, exchangeable, to_frame
+from htekit.scenarios._frame import PARAMETERS, TIMING, Row, exchangeable, to_frame
 from htekit.scenarios._options import (
     CHECKS,
     Factors,
@@ -21,9 +21,11 @@ from htekit.scenarios._options import (
     listed,
     refuse_exclusive,
     refuse_too_many,
+    true_link,
     with_defaults,
 )
-from htekit.scenarios._solver import Baseline, Patients
+from htekit.scenarios._resampled import opened
+from htekit.scenarios._solver import RATIOS, Baseline, Patients
 
 if TYPE_CHECKING:
     from htekit.data import Trial
@@ -43,8 +45,12 @@ def grid(
     event_rate: Numbers = None,
     auc: Numbers = None,
     odds_ratio: Numbers = None,
+    hazard_ratio: Numbers = None,
     shape: str | Iterable[str] | None = None,
     harm: Numbers = None,
+    censoring: Numbers = None,
+    time_shape: Numbers = None,
+    competing: Numbers = None,
     normal: Counts = None,
     binary: Counts = None,
     prevalence: Numbers = None,
@@ -67,7 +73,9 @@ def grid(
     whose values are in brackets below. Each number, and `shape`, may be one value or a list.
 
     The risk under control is logistic in the covariates. Under treatment, the logit is a curve in
-    the baseline logit, plus any interactions, and `harm` is then added to the risk.
+    the baseline logit, plus any interactions, and `harm` is then added to the risk. For a time to
+    event, risks are those by the horizon, at time 1, and the complementary log-log takes the place
+    of the logit.
 
     Args:
         n: The number of patients in both arms together (4,250).
@@ -76,10 +84,16 @@ def grid(
         auc: The c-statistic of the true risk in the control arm (0.75).
         odds_ratio: The odds ratio of treatment, at equal covariates (0.8). Where it differs between
             patients, the average benefit is the one that this constant odds ratio would give.
-        shape: How the odds ratio changes with baseline risk ("constant"). Under "linear-moderate",
+        hazard_ratio: In place of `odds_ratio`; it makes the outcome a time to event. So does any of
+            `censoring`, `time_shape` and `competing`, and the hazard ratio is then 0.8 by default.
+        shape: How either ratio changes with baseline risk ("constant"). Under "linear-moderate",
             "linear-strong", "quadratic-moderate" and "quadratic-strong" it falls as risk rises.
             Under "non-monotonic", benefit rises with risk and then falls.
         harm: A risk that is added to that of every treated patient (0).
+        censoring: The chance that follow-up ends before the horizon, at a uniform time (0.3).
+        time_shape: The Weibull shape of event times in the treated arm; the control arm's is 1 (1).
+            Below 1 is early harm and later benefit. It does not move the risk by the horizon.
+        competing: The share of patients without the event who have a competing one (0).
         normal: How many standard normal covariates (4, or 0 if only `binary` is given).
         binary: How many binary covariates (4, or 0 if only `normal` is given).
         prevalence: The prevalence of those binary covariates (0.2).
@@ -90,10 +104,12 @@ def grid(
         correlation: The correlation between every two covariates, or the whole matrix (0). For a
             binary covariate it is that of the latent normal from which the covariate is cut.
         resampled: A `Trial`, or a table of numbers, whose rows are the patients to draw from.
-            Pass it to `simulate` too.
+            Pass it to `simulate` too. A table with the columns `risk_control` and `risk_treated`,
+            or its path, is a truth of your own: those are its patients' true risks, and methods
+            see only the other columns. Of the options that set risks, only `harm` then applies.
         intercept: The intercept of the baseline logit, in place of `event_rate`.
         slope: The factor by which every covariate's `coef` is multiplied, in place of `auc`.
-        g0: The intercept of the treated arm's logit, in place of `odds_ratio` and `shape`.
+        g0: The intercept of the treated arm's logit, in place of the ratio and `shape`.
         g1, g2, center: In place of `shape`. With `d` the baseline logit less `center`, the treated
             arm's logit is `g0 + g1 * d + g2 * d**2`.
         population_size: The number of patients in the `sampled` population (500,000).
@@ -124,6 +140,8 @@ def grid_rows(options: Mapping[str, Any]) -> list[Row]:
             raise unknown_name("option of a grid", name, OPTIONS)
     given = {name: value for name, value in options.items() if value is not None}
     refuse_exclusive(given)
+    if "resampled" in given:
+        given["resampled"] = opened(given["resampled"])
     labels = _checked_labels(given.get("labels", {}))
     matrix = given.pop("correlation") if _is_matrix(given.get("correlation")) else None
     factors = {name: listed(name, given[name]) for name in CHECKS if name in given}
@@ -141,23 +159,41 @@ def grid_rows(options: Mapping[str, Any]) -> list[Row]:
             common = labels | set_labels
             if correlation is not None:
                 common["latent_correlation"] = correlation
-            patients = Patients(covariate_set, latent)
-            solved = [common | row for row in _solved(patients, covariate_set, factors)]
+            solved = [common | row for row in _scenarios(covariate_set, latent, factors)]
             rows += solved
             size += len(solved) * count * (64 if latent is None else 64 + 8 * count)
             require_memory("The frame of scenarios", size, remedy="Shorten the lists.")
     return rows
 
 
-def _solved(patients: Patients, covariate_set: CovariateSet, given: Factors) -> Iterator[Row]:
+def _scenarios(covariate_set: CovariateSet, correlation: object, given: Factors) -> Iterator[Row]:
     factors = with_defaults(given, covariate_set)
+    truths: Iterable[Row]
+    if covariate_set.own_risks:
+        own = {"resampled_checksum": covariate_set.rows_checksum, "own_risks": True}
+        truths = [own | {"covariates": covariate_set.covariates}]
+    else:
+        truths = _solved(Patients(covariate_set, correlation), covariate_set, given, factors)
+    for truth in truths:
+        yield from (truth | design for design in combinations(factors, *DESIGN_CHECKS, *TIMING))
+
+
+def _solved(
+    patients: Patients, covariate_set: CovariateSet, given: Factors, factors: Factors
+) -> Iterator[Row]:
+    link = true_link(given, covariate_set)
     for risk in combinations(factors, "event_rate", "intercept", "auc", "slope"):
-        baseline = Baseline(patients, risk)
-        if "slope" not in given and risk.pop("slope", None) and "event_rate" in risk:
+        is_implied = "slope" in risk and "slope" not in given
+        fitted_link = covariate_set.link or link
+        if is_implied and "event_rate" in risk and fitted_link != link:
+            # Log odds ratios are not log hazard ratios, so only their c-statistic carries over.
+            risk["auc"] = round(Baseline(patients, risk, fitted_link).auc(), 3)
+            del risk["slope"]
+        baseline = Baseline(patients, risk, link)
+        if is_implied and risk.pop("slope", None) and "event_rate" in risk:
             risk["auc"] = round(baseline.auc(), 3)
-        for effect in combinations(factors, "odds_ratio", "g0", "shape", "g1", "g2", "center"):
-            truth = risk | effect | baseline.parameters | baseline.effect(effect)
-            yield from (truth | design for design in combinations(factors, *DESIGN_CHECKS))
+        for effect in combinations(factors, RATIOS[link], "g0", "shape", "g1", "g2", "center"):
+            yield risk | effect | baseline.parameters | baseline.effect(effect)
 
 
 def _covariate_sets(given: Row, factors: Factors) -> Iterator[tuple[Row, CovariateSet]]:

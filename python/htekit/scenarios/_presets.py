@@ -10,8 +10,10 @@ from math import log
 import polars as pl
 
 from htekit.scenarios._frame import Row, covariate, exchangeable, to_frame
+from htekit.scenarios._grid import grid
 
 _EFFECTS = ("absent", "moderate", "strong")
+_BASE_SHAPES = ("constant", "linear-strong", "quadratic-strong", "non-monotonic")
 _AUCS = (0.75, 0.65, 0.85)
 # For each c-statistic, the intercept and the slope that all covariates share.
 _RISK = {0.75: (-2.08, 0.49), 0.65: (-1.63, 0.26), 0.85: (-2.7, 0.82)}
@@ -90,6 +92,23 @@ def rekkas2023() -> pl.DataFrame:
     )
 
 
+def rekkas2023_censored() -> pl.DataFrame:
+    """The four base cases of Rekkas et al. with a time to event, at 0, 30 and 60% censoring.
+
+    These are htekit's own, since the paper has only binary outcomes. Its covariates, size, event
+    rate, c-statistic and shapes are kept, and its odds ratio of 0.8 becomes a hazard ratio.
+
+    Returns:
+        A frame of 12 scenarios, which differ in `shape` and `censoring`.
+
+    Example:
+        >>> from htekit import scenarios
+        >>> scenarios.rekkas2023_censored().select("hazard_ratio", "shape", "censoring").row(1)
+        (0.8, 'constant', 0.3)
+    """
+    return grid(hazard_ratio=0.8, shape=_BASE_SHAPES, censoring=[0, 0.3, 0.6])
+
+
 def _rekkas_truths() -> Iterator[tuple[Row, float]]:
     """Each scenario before harm, with its nominal mean benefit."""
     for effect, shape, n, auc in product(_EFFECTS, _G0, (4250, 1063, 17000), _AUCS):
@@ -104,7 +123,7 @@ def _rekkas_truths() -> Iterator[tuple[Row, float]]:
     matrix = [[1.0 if i == j else latent[i // 4 + j // 4] for j in range(8)] for i in range(8)]
     for (n, auc), shape in product(
         ((4250, 0.75), (17000, 0.75), (4250, 0.85)),
-        ("constant", "linear-strong", "quadratic-strong", "non-monotonic"),
+        _BASE_SHAPES,
     ):
         row, benefit = _rekkas_truth("correlated", "moderate", shape, n, auc, _CORRELATED_RISK)
         yield row | {"correlation": matrix}, benefit

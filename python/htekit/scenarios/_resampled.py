@@ -1,8 +1,9 @@
-"""Covariates that are resampled from real patients. A scenario holds only their checksum."""
+"""Patients whose rows are resampled, perhaps with true risks. A scenario holds their checksum."""
 
 from __future__ import annotations
 
 import hashlib
+import os
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,40 +14,98 @@ from htekit.errors import InputError
 if TYPE_CHECKING:
     from htekit.data import Trial
 
+RISKS = ("risk_control", "risk_treated")
+
 
 def is_trial(resampled: object) -> bool:
     return hasattr(resampled, "intake")
 
 
 def named_columns(resampled: Trial | Values) -> tuple[list[str], Floats]:
-    """The names and values to resample. A trial's published risk score replaces its covariates."""
+    """The names and values to resample.
+
+    A trial's published risk score replaces its covariates, and a table's `RISKS` come last.
+    """
+    resampled = opened(resampled)
     if is_trial(resampled):
         if resampled.score is not None:
             return ["risk_score"], resampled.score[:, None]
         names, x = list(resampled.design.columns), resampled.x
     else:
-        names, x = list(map(str, getattr(resampled, "columns", ()))), floats("resampled", resampled)
+        names, x = list(map(str, getattr(resampled, "columns", ()))), _numbers(resampled)
     if x.ndim != 2 or x.shape[0] < 2 or x.shape[1] == 0:
         raise InputError(
             f"resampled has the shape {x.shape}; give a trial with covariates, or a table of "
             "numbers with a row for each patient."
         )
     require_finite("resampled", x)
+    if set(RISKS) & set(names):
+        return _with_risks_last(names, x)
     return names or [f"x{j + 1}" for j in range(x.shape[1])], x
+
+
+def opened(resampled: Trial | Values) -> Trial | Values:
+    """The truth in a file, if `resampled` is a path; otherwise `resampled` itself."""
+    if not isinstance(resampled, str | os.PathLike):
+        return resampled
+    from htekit.data import read_table
+
+    table = read_table(resampled).frame
+    # A trial's file would otherwise be taken for covariates, its arm and outcome among them.
+    if not set(RISKS) & set(table.columns):
+        raise InputError(
+            f"{resampled} has no {' or '.join(RISKS)}, so it is no truth of your own. To resample "
+            "a trial, read it with load_trial or, in a study file, with a table [resampled]."
+        )
+    return table
+
+
+def _numbers(table: Values) -> Floats:
+    """A table as a matrix. An error names the column, and quotes no patient's value."""
+    if not hasattr(table, "columns"):
+        return floats("resampled", table)
+    for name in table.columns:
+        try:
+            column = floats("resampled", table[name])
+        except InputError:
+            raise InputError(
+                f"The column {name!r} of resampled does not hold numbers; code it as numbers, "
+                "with a column of 0 and 1 for each level but one, or leave it out."
+            ) from None
+        require_finite(f"resampled[{name!r}]", column)
+    return floats("resampled", table)
+
+
+def _with_risks_last(names: list[str], x: Floats) -> tuple[list[str], Floats]:
+    covariates = [j for j, name in enumerate(names) if name not in RISKS]
+    if not covariates or any(names.count(name) != 1 for name in RISKS):
+        raise InputError(
+            f"resampled has the columns {names!r:.200}; a truth of your own needs {RISKS[0]}, "
+            f"{RISKS[1]} and at least one covariate."
+        )
+    for name in RISKS:
+        risks = x[:, names.index(name)]
+        outside = (risks < 0) | (risks > 1)
+        if outside.any():
+            row = int(outside.argmax())
+            raise InputError(f"{name}[{row}] is {float(risks[row])}; give risks from 0 to 1.")
+    order = [*covariates, *map(names.index, RISKS)]
+    return [names[j] for j in order], x[:, order]
 
 
 def resampled_matrix(resampled: Trial | Values | None) -> Floats | None:
     """Prepare the patients that a resampled scenario draws from.
 
     Args:
-        resampled: A `Trial`, a frame or array of numbers, or None.
+        resampled: A `Trial`, a frame or array of numbers, the path of a truth, or None.
 
     Returns:
-        Their covariates, with the rows sorted so that their original order changes no result; or
-        None if no patients were given.
+        Their covariates and then any `risk_control` and `risk_treated`, with the rows sorted so
+        that their original order changes no result; or None if no patients were given.
 
     Raises:
-        InputError: If there are fewer than two rows or no columns, or a value is not finite.
+        InputError: If there are fewer than two rows or no covariates, a value is not finite, or a
+            risk is outside 0 to 1.
 
     Example:
         >>> from htekit import scenarios

@@ -12,20 +12,21 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from htekit._arguments import choice, seed_value, whole_number
+from htekit._arguments import choice, real_number, seed_value, whole_number
 from htekit._files import PathLike, user_path
 from htekit.errors import InputError, unknown_name
 from htekit.scenarios._checks import prefixed_errors
 from htekit.scenarios._frame import Row, to_frame
 from htekit.scenarios._grid import OPTIONS, grid_rows
 from htekit.scenarios._options import refuse_too_many
+from htekit.scenarios._resampled import opened
 
 if TYPE_CHECKING:
     from htekit.data import Trial
 
 VERSION = 1
 _MAX_BYTES = 50_000_000
-_SETTINGS = ("methods", "replications", "seed", "population")
+_SETTINGS = ("methods", "replications", "seed", "population", "metrics", "threshold")
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +35,8 @@ class Study:
 
     Attributes:
         scenarios: The frame of scenarios.
-        resampled: The trial whose patients are resampled, if there is one.
-        methods, replications, seed, population: The settings of those names for `simulate`.
+        resampled: The trial or the table whose patients are resampled, if there is one.
+        methods, replications, seed, population, metrics, threshold: Those settings of `simulate`.
 
     Example:
         >>> from htekit import scenarios
@@ -45,17 +46,20 @@ class Study:
     """
 
     scenarios: pl.DataFrame
-    resampled: Trial | None = None
+    resampled: Trial | pl.DataFrame | None = None
     methods: tuple[str, ...] | None = None
     replications: int | None = None
     seed: int | None = None
     population: str | None = None
+    metrics: tuple[str, ...] | None = None
+    threshold: float | None = None
 
 
 def read_study(path: PathLike) -> Study:
     """Read a study file, whose keys are the options of `grid` and the settings of `simulate`.
 
-    The table `resampled` has a trial's `file`, relative to the study, and options of `load_trial`.
+    `resampled` is the path of a truth of your own, or a table with a trial's `file` and
+    options of `load_trial`. Paths are relative to the study.
     Each `[[grid]]` table is a grid of its own, on top of the keys outside it.
 
     Args:
@@ -83,7 +87,7 @@ def read_study(path: PathLike) -> Study:
         _check_keys(study, "key", (*OPTIONS, *_SETTINGS, "grid", "version"))
         settings = _settings({name: study.pop(name) for name in _SETTINGS if name in study})
         if "resampled" in study:
-            study["resampled"] = _trial(study["resampled"], path.parent)
+            study["resampled"] = _resampled(study["resampled"], path.parent)
         return Study(to_frame(_rows(study)), study.get("resampled"), **settings)
 
 
@@ -111,12 +115,15 @@ def _parsed(path: Path) -> Row:
 
 
 def _settings(settings: Row) -> Row:
-    if "methods" in settings:
-        methods = settings["methods"]
-        names = [methods] if isinstance(methods, str) else methods
-        if not (isinstance(names, list) and names and all(isinstance(m, str) for m in names)):
-            raise InputError(f'methods is {methods!r}; give names, such as ["constant", "linear"].')
-        settings["methods"] = tuple(names)
+    for key, example in (("methods", '"constant", "linear"'), ("metrics", '"rmse", "regret"')):
+        if key in settings:
+            given = settings[key]
+            names = [given] if isinstance(given, str) else given
+            if not (isinstance(names, list) and names and all(isinstance(n, str) for n in names)):
+                raise InputError(f"{key} is {given!r}; give names, such as [{example}].")
+            settings[key] = tuple(names)
+    if "threshold" in settings:
+        real_number("threshold", settings["threshold"], low=-1, high=1)
     if "replications" in settings:
         whole_number("replications", settings["replications"], low=1)
     if "seed" in settings:
@@ -126,9 +133,11 @@ def _settings(settings: Row) -> Row:
     return settings
 
 
-def _trial(options: object, folder: Path) -> Trial:
+def _resampled(options: object, folder: Path) -> Trial | pl.DataFrame:
     from htekit.data import load_trial
 
+    if isinstance(options, str):
+        return opened(folder / user_path("resampled", options))
     required = ("file", "outcome", "treatment")
     if isinstance(options, dict):
         keywords = list(inspect.signature(load_trial).parameters)[1:]
@@ -136,7 +145,7 @@ def _trial(options: object, folder: Path) -> Trial:
     if not (isinstance(options, dict) and all(isinstance(options.get(k), str) for k in required)):
         raise InputError(
             "resampled must be a table, [resampled], with the trial's file, outcome and treatment "
-            "as text, and its covariates."
+            'as text, and its covariates; or the path of a truth, as in resampled = "truth.csv".'
         )
     return load_trial(folder / user_path("file", options.pop("file")), **options)
 

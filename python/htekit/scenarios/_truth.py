@@ -82,9 +82,9 @@ def _curve(parameters: _records.Scenario, resampled: Floats | None) -> Floats:
     neighbours = lowest[:, None] + np.arange(pooled)
     curve = np.array([part[neighbours].mean(axis=1) for part in (risk, benefit, np.sort(benefit))])
     curve = np.vstack([curve, np.zeros(len(ranks))])
-    if any(covariate["interaction"] for covariate in parameters["covariates"]):
-        # With interactions, patients at one risk differ in benefit. So benefit is averaged over a
-        # window of neighbours, and all who tie with them.
+    if "own_risks" in parameters or any(each["interaction"] for each in parameters["covariates"]):
+        # With interactions, or a user's own risks, patients at one risk differ in benefit. So
+        # benefit is averaged over a window of neighbours, and all who tie with them.
         half_width = np.minimum(len(risk) // (2 * _STEPS), np.minimum(ranks, len(risk) - 1 - ranks))
         first = np.searchsorted(risk, risk[np.minimum(ranks - half_width, lowest)], side="left")
         last = np.maximum(ranks + half_width, neighbours[:, -1])

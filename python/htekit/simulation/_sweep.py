@@ -193,7 +193,8 @@ def simulate_trial(
 
     Returns:
         A row for each patient: the covariates, the arm `z` (1 is treated), the outcome `y`, and the
-        true `risk_control`, `risk_treated` and `benefit`.
+        true `risk_control`, `risk_treated` and `benefit`. A time to event also has `time`, cut at
+        the horizon of 1, and `competing`; its `y` is 1 for an event that was seen.
 
     Raises:
         InputError: If `scenario` has other than one row, another argument is invalid, or the trial
@@ -211,9 +212,14 @@ def simulate_trial(
     _require_memory(sweep, threads=1, executor=None)
     drawn = sweep.job.simulator(only).trial(index)
     columns = dict(zip(only.covariate_names, drawn["x"].T, strict=True))
-    columns |= {name: drawn[name] for name in ("z", "y", "risk_control", "risk_treated")}
+    columns |= {
+        name: drawn[name]
+        for name in ("z", "y", "time", "competing", "risk_control", "risk_treated")
+        if drawn[name] is not None
+    }
     columns["benefit"] = drawn["risk_control"] - drawn["risk_treated"]
-    return pl.DataFrame(columns).cast({"z": pl.Int64, "y": pl.Int64})
+    indicators = ["z", "y"] if drawn["time"] is None else ["z", "y", "competing"]
+    return pl.DataFrame(columns).with_columns(pl.col(indicators).cast(pl.Int64))
 
 
 @dataclass(frozen=True)
@@ -260,7 +266,7 @@ def _checked_sweep(
         resampled=resampled_matrix(resampled),
         numerics_version=_core.NUMERICS_VERSION,
     )
-    scenarios = checked(frame, resampled)
+    scenarios = checked(frame, job.resampled)
     for method in resolved:
         _require_applicable(method, scenarios)
     return _Sweep(frame, scenarios, count, [method.label for method in resolved], job)

@@ -4,6 +4,7 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod scenarios {
+    use htekit_core::outcome::Link;
     use htekit_core::simulation::scenario::{Generator, targets};
     use numpy::IntoPyArray;
     use pyo3::prelude::*;
@@ -35,27 +36,39 @@ pub mod scenarios {
         })
     }
 
-    #[pyfunction]
-    fn event_rate(py: Python, logits: Vector) -> PyResult<f64> {
-        let logits = logits.as_slice()?;
-        brief(py, || Ok(targets::event_rate(logits)))
-    }
+    /// The solver for the targets of a true model with one link.
+    #[pyclass(frozen, module = "htekit._core.scenarios")]
+    struct Targets(Link);
 
-    #[pyfunction]
-    fn auc(py: Python, logits: Vector) -> PyResult<f64> {
-        let logits = logits.as_slice()?;
-        brief(py, || Ok(targets::auc(logits)))
-    }
+    #[pymethods]
+    impl Targets {
+        #[new]
+        fn new(link: &Record) -> PyResult<Self> {
+            parse("The link", link).map(Self)
+        }
 
-    #[pyfunction]
-    fn shift_for_rate(py: Python, logits: Vector, rate: f64) -> PyResult<f64> {
-        let logits = logits.as_slice()?;
-        brief(py, || Ok(targets::shift_for_rate(logits, rate)))
-    }
+        fn linear_predictor(&self, risk: f64) -> f64 {
+            self.0.linear_predictor(risk)
+        }
 
-    #[pyfunction]
-    fn scale_for_auc(py: Python, predictor: Vector, rate: f64, auc: f64) -> PyResult<f64> {
-        let predictor = predictor.as_slice()?;
-        brief(py, || targets::scale_for_auc(predictor, rate, auc))
+        fn event_rate(&self, py: Python, linear: Vector) -> PyResult<f64> {
+            let linear = linear.as_slice()?;
+            brief(py, || Ok(targets::event_rate(self.0, linear)))
+        }
+
+        fn auc(&self, py: Python, linear: Vector) -> PyResult<f64> {
+            let linear = linear.as_slice()?;
+            brief(py, || Ok(targets::auc(self.0, linear)))
+        }
+
+        fn shift_for_rate(&self, py: Python, linear: Vector, rate: f64) -> PyResult<f64> {
+            let linear = linear.as_slice()?;
+            brief(py, || Ok(targets::shift_for_rate(self.0, linear, rate)))
+        }
+
+        fn scale_for_auc(&self, py: Python, linear: Vector, rate: f64, auc: f64) -> PyResult<f64> {
+            let linear = linear.as_slice()?;
+            brief(py, || targets::scale_for_auc(self.0, linear, rate, auc))
+        }
     }
 }

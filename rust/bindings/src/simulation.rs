@@ -6,9 +6,11 @@ use pyo3::prelude::*;
 pub mod simulation {
     use std::ops::Range;
 
+    use htekit_core::Error;
     use htekit_core::methods::Method;
     use htekit_core::numeric::{self, Workers};
-    use htekit_core::simulation::{self as core, PopulationKind, Row};
+    use htekit_core::simulation::scenario::Times;
+    use htekit_core::simulation::{self as core, Observer, PopulationKind, Row, Selection};
     use numpy::{IntoPyArray, PyArray1};
     use pyo3::prelude::*;
     use pyo3::types::PyDict;
@@ -44,6 +46,9 @@ pub mod simulation {
         x: Grid<'py>,
         z: Column<'py>,
         y: Column<'py>,
+        time: Option<Column<'py>>,
+        competing: Option<Column<'py>>,
+        horizon: Option<f64>,
         risk_control: Column<'py>,
         risk_treated: Column<'py>,
     }
@@ -75,35 +80,76 @@ pub mod simulation {
             brief(py, || core::Simulator::new(scenario, kind, resampled, seed)).map(Self)
         }
 
-        #[pyo3(signature = (specs, start, stop, flag=None))]
+        #[pyo3(signature = (specs, start, stop, flag=None, selection=None, observer=None))]
         fn run<'py>(
             &self,
             specs: &Record<'py>,
             start: u64,
             stop: u64,
             flag: Option<&Stop>,
+            selection: Option<&Record>,
+            observer: Option<Py<PyAny>>,
         ) -> Dict<'py> {
             let (py, methods): (_, Vec<Method>) = (specs.py(), parse("A method", specs)?);
             let flag = flag.map(|flag| flag.0.clone()).unwrap_or_default();
-            let run = || self.0.run(&methods, start..stop, &Workers::new(1, flag)?);
-            columns(py, start..stop, methods.len(), &brief(py, run)?)
+            let selection = selected(selection)?;
+            // The core carries only its own errors, so the observer's exception waits here.
+            let mut raised = None;
+            let rows = brief(py, || {
+                let mut observe = observer.as_ref().map(|observer| {
+                    |benefit: &[f64]| {
+                        Python::attach(|py| {
+                            observer
+                                .call1(py, (PyArray1::from_slice(py, benefit),))
+                                .map(drop)
+                        })
+                        .map_err(|error| {
+                            raised = Some(error);
+                            Error::Interrupted
+                        })
+                    }
+                });
+                let observe = observe.as_mut().map(|observe| observe as Observer);
+                let workers = Workers::new(1, flag)?;
+                self.0
+                    .run(&methods, start..stop, &selection, observe, &workers)
+            });
+            let rows = rows.map_err(|error| raised.unwrap_or(error))?;
+            columns(py, start..stop, methods.len(), &rows, &selection)
         }
 
-        fn evaluate<'py>(&self, index: u64, benefit: Vector<'py>, in_trial: Vector) -> Dict<'py> {
+        #[pyo3(signature = (index, benefit, in_trial, selection=None))]
+        fn evaluate<'py>(
+            &self,
+            index: u64,
+            benefit: Vector<'py>,
+            in_trial: Vector,
+            selection: Option<&Record>,
+        ) -> Dict<'py> {
             let (py, benefit, in_trial) = (benefit.py(), benefit.as_slice()?, in_trial.as_slice()?);
-            let row = brief(py, || self.0.evaluate(index, benefit, in_trial))?;
-            columns(py, index..index + 1, 1, &[row])
+            let selection = selected(selection)?;
+            let row = brief(py, || self.0.evaluate(index, benefit, in_trial, &selection))?;
+            columns(py, index..index + 1, 1, &[row], &selection)
         }
 
         fn trial<'py>(&self, py: Python<'py>, replication: u64) -> PyResult<DrawnTrial<'py>> {
-            let (trial, [control, treated]) = brief(py, || self.0.generator.trial(replication))?;
+            let drawn = brief(py, || Ok(self.0.generator.draw(replication)))?;
+            let (time, competing) = drawn.times.map(|all| (all.time, all.competing)).unzip();
             Ok(DrawnTrial {
-                x: to_array(py, trial.patients().x.clone()),
-                z: PyArray1::from_slice(py, trial.z()),
-                y: PyArray1::from_slice(py, trial.outcome().events()),
-                risk_control: control.into_pyarray(py),
-                risk_treated: treated.into_pyarray(py),
+                x: to_array(py, drawn.cohort.x),
+                z: drawn.z.into_pyarray(py),
+                y: drawn.y.into_pyarray(py),
+                horizon: time.as_ref().map(|_| Times::HORIZON),
+                time: time.map(|time| time.into_pyarray(py)),
+                competing: competing.map(|competing| competing.into_pyarray(py)),
+                risk_control: drawn.cohort.risk_control.into_pyarray(py),
+                risk_treated: drawn.cohort.risk_treated.into_pyarray(py),
             })
+        }
+
+        fn for_each_patient<'py>(&self, values: Vector<'py>) -> PyResult<Column<'py>> {
+            let repeated = self.0.population.for_each_patient(values.as_slice()?);
+            Ok(repeated.into_pyarray(values.py()))
         }
 
         fn method_seed(&self, replication: u64) -> u64 {
@@ -140,8 +186,16 @@ pub mod simulation {
     }
 
     #[pyfunction]
-    fn numeric_columns() -> Vec<String> {
-        Vec::from_iter(Row::numeric_columns(&[]).into_iter().map(|(name, _)| name))
+    #[pyo3(signature = (selection=None))]
+    fn numeric_columns(selection: Option<&Record>) -> PyResult<Vec<String>> {
+        let columns = Row::numeric_columns(&[], &selected(selection)?);
+        Ok(columns.into_iter().map(|(name, _)| name).collect())
+    }
+
+    fn selected(record: Option<&Record>) -> PyResult<Selection> {
+        record.map_or(Ok(Selection::default()), |record| {
+            parse("The choice of metrics", record)
+        })
     }
 
     /// The results as columns by name. Within each replication there is a row for each method.
@@ -150,6 +204,7 @@ pub mod simulation {
         indices: Range<u64>,
         methods: usize,
         rows: &[Row],
+        selection: &Selection,
     ) -> Dict<'py> {
         let dict = PyDict::new(py);
         let replication = indices.flat_map(|index| std::iter::repeat_n(index as i64, methods));
@@ -160,7 +215,7 @@ pub mod simulation {
         dict.set_item("status", texts(|row| Some(row.status_name())))?;
         dict.set_item("reason", texts(|row| row.reason.as_deref()))?;
         dict.set_item("selected", texts(|row| row.selected.as_deref()))?;
-        for (name, values) in Row::numeric_columns(rows) {
+        for (name, values) in Row::numeric_columns(rows, selection) {
             dict.set_item(name, values.into_pyarray(py))?;
         }
         Ok(dict)

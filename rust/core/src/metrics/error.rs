@@ -1,9 +1,59 @@
 //! The error of predictions against the true benefit, which only a simulation knows.
 
+use std::iter::zip;
+
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use crate::numeric::simd::{LANES, Lanes, load, vectorized};
+
+/// A population's predicted benefits beside its true ones.
+pub struct AgainstTruth<'a> {
+    /// The root mean squared error, which a population has faster ways to find than from `benefit`.
+    pub rmse: f64,
+    /// Gives each row's predicted benefit. It is called only by the metrics that need it.
+    pub benefit: &'a dyn Fn() -> &'a [f64],
+    pub truth: &'a [f64],
+    /// The number of patients that each row stands for, where that is not 1.
+    pub copies: Option<&'a [f64]>,
+    /// The benefit above which a patient should be treated.
+    pub threshold: f64,
+}
+
+impl AgainstTruth<'_> {
+    /// The mean of predicted minus true benefit.
+    pub fn bias(&self) -> f64 {
+        self.mean(|benefit, truth| benefit - truth)
+    }
+
+    /// The share of patients whose predicted and true benefit lie on different sides of the
+    /// threshold.
+    pub fn mistargeted(&self) -> f64 {
+        self.mean(|benefit, truth| self.is_mistargeted(benefit, truth))
+    }
+
+    /// The net benefit lost by treating on the predictions rather than on the truth.
+    pub fn regret(&self) -> f64 {
+        self.mean(|b, truth| self.is_mistargeted(b, truth) * (truth - self.threshold).abs())
+    }
+
+    fn is_mistargeted(&self, benefit: f64, truth: f64) -> f64 {
+        f64::from((benefit > self.threshold) != (truth > self.threshold))
+    }
+
+    /// The mean over patients of `term(predicted benefit, true benefit)`.
+    fn mean(&self, term: impl Fn(f64, f64) -> f64) -> f64 {
+        let terms =
+            zip((self.benefit)(), self.truth).map(|(&benefit, &truth)| term(benefit, truth));
+        match self.copies {
+            None => terms.sum::<f64>() / self.truth.len() as f64,
+            Some(copies) => {
+                zip(terms, copies).map(|(term, n)| term * n).sum::<f64>()
+                    / copies.iter().sum::<f64>()
+            }
+        }
+    }
+}
 
 /// The root mean squared error.
 pub fn rmse(benefit: &[f64], truth: &[f64]) -> f64 {

@@ -4,6 +4,7 @@
 use serde::Serialize;
 
 use super::doubly_robust::Scores;
+use super::error::AgainstTruth;
 use super::evaluation::Predictions;
 use super::pairs::PairMetrics;
 use super::{Estimate, sum_of_squares};
@@ -23,7 +24,7 @@ pub struct Metric {
     pub reference: f64,
     #[serde(rename = "needs")]
     pub formula: Formula,
-    /// Whether every simulation computes it.
+    /// Whether a simulation computes it by default.
     pub in_sweeps: bool,
     /// Whether it rests on differences between predicted benefits. If so it gets no interval when
     /// they are constant, since its standard error would then reflect only rounding.
@@ -40,6 +41,8 @@ pub enum Unit {
     /// A difference of risks, which pages show in percentage points.
     Benefit,
     SquaredBenefit,
+    /// A share of the patients.
+    Share,
     /// A probability of concordance. Its interval is kept within 0 and 1.
     Concordance,
     Ratio,
@@ -70,8 +73,8 @@ pub enum Formula {
     Scores(#[serde(skip)] fn(&Scores) -> Option<Estimate>),
     /// From the predicted risks under both arms, which a user of `evaluate` may give.
     Risks(#[serde(skip)] fn(&Predictions) -> Option<Estimate>),
-    /// The root mean squared error against the true benefit, which only a simulation knows.
-    Truth,
+    /// From the true benefit, which only a simulation knows.
+    Truth(#[serde(skip)] fn(&AgainstTruth) -> f64),
 }
 
 /// The usual settings, which each entry overrides where it differs.
@@ -82,7 +85,7 @@ const USUAL: Metric = Metric {
     unit: Unit::Benefit,
     better: Better::Lowest,
     reference: 0.0,
-    formula: Formula::Truth,
+    formula: Formula::Ranking(|_| None),
     in_sweeps: false,
     needs_variation: true,
     fold_weight: |benefit| benefit.len() as f64,
@@ -101,8 +104,31 @@ pub const METRICS: &[Metric] = &[
         name: "rmse",
         label: "RMSE of benefit",
         meaning: "root mean square of predicted minus true benefit",
-        formula: Formula::Truth,
+        formula: Formula::Truth(|against| against.rmse),
         in_sweeps: true,
+        ..USUAL
+    },
+    Metric {
+        name: "bias",
+        label: "Bias of benefit",
+        meaning: "mean of predicted minus true benefit; ideally 0",
+        better: Better::Nearest,
+        formula: Formula::Truth(|against| against.bias()),
+        ..USUAL
+    },
+    Metric {
+        name: "regret",
+        label: "Regret",
+        meaning: "net benefit lost by treating on the predictions, and not on the truth",
+        formula: Formula::Truth(|against| against.regret()),
+        ..USUAL
+    },
+    Metric {
+        name: "mistargeted",
+        label: "Share mistargeted",
+        meaning: "share of patients predicted on the wrong side of the threshold",
+        unit: Unit::Share,
+        formula: Formula::Truth(|against| against.mistargeted()),
         ..USUAL
     },
     Metric {

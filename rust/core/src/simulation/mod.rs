@@ -7,6 +7,8 @@ pub mod population;
 mod replication;
 mod row;
 pub mod scenario;
+mod selection;
 
-pub use replication::{PopulationKind, Simulator};
+pub use replication::{Observer, PopulationKind, Simulator};
 pub use row::Row;
+pub use selection::Selection;

@@ -6,15 +6,17 @@ use std::ops::Range;
 use rand::RngExt;
 use serde::Deserialize;
 
+use super::Selection;
 use super::population::{Evaluator, Performance, Population};
-use super::row::{Row, kept_shares, sweep_metrics};
+use super::row::{Row, kept_shares};
 use super::scenario::{Generator, Scenario};
 use crate::methods::{Fitter, Method, Predictor, Shape};
 use crate::metrics::doubly_robust::Scores;
-use crate::metrics::pairs::{PairMetrics, eqd, observed_by_quarter};
+use crate::metrics::error::AgainstTruth;
+use crate::metrics::pairs::{eqd, observed_by_quarter};
 use crate::metrics::registry::{Formula, Metric};
 use crate::numeric::random::stream;
-use crate::numeric::{Linear, Matrix, Workers, gather};
+use crate::numeric::{Linear, Matrix, Workers};
 use crate::outcome::Status;
 use crate::trial::{Trial, are_finite};
 use crate::{Error, Result};
@@ -44,6 +46,10 @@ impl PopulationKind {
         )
     }
 }
+
+/// Is shown each fit's predicted benefit for the rows of the population, so that the caller can
+/// compute metrics of its own. An error from it ends the run.
+pub type Observer<'a> = &'a mut dyn FnMut(&[f64]) -> Result<()>;
 
 /// A scenario with its population, which all its replications share.
 #[derive(Debug)]
@@ -81,20 +87,23 @@ impl Simulator {
     }
 
     /// A row for each replication and, within it, each method. A trial that a method cannot fit
-    /// gives a row with the reason.
+    /// gives a row with the reason, and is not shown to the `observer`.
     pub fn run(
         &self,
         methods: &[Method],
         replications: Range<u64>,
+        selection: &Selection,
+        mut observer: Option<Observer>,
         workers: &Workers,
     ) -> Result<Vec<Row>> {
-        let mut evaluator = Evaluator::new(&self.population);
+        let mut evaluator = Evaluator::new(&self.population, selection.depth());
         let mut rows = Vec::new();
         for index in replications {
-            let (trial, _) = self.generator.trial(index)?;
+            let trial = self.generator.trial(index)?;
             let fitter = Fitter::new(&trial, None, self.method_seed(index), workers);
             let mut replication = Replication {
                 simulator: self,
+                selection,
                 trial: &trial,
                 fitter: fitter.estimates_only(),
                 evaluator: &mut evaluator,
@@ -103,7 +112,7 @@ impl Simulator {
             };
             for method in methods {
                 workers.check()?;
-                rows.push(match replication.row(method) {
+                rows.push(match replication.row(method, &mut observer) {
                     Err(Error::Unfittable(reason)) => Row {
                         reason: Some(reason),
                         ..Row::default()
@@ -117,8 +126,14 @@ impl Simulator {
 
     /// Evaluates predictions that were made elsewhere: `benefit` for the rows of the population,
     /// and `in_trial` for the patients of this replication's trial.
-    pub fn evaluate(&self, replication: u64, benefit: &[f64], in_trial: &[f64]) -> Result<Row> {
-        let (trial, _) = self.generator.trial(replication)?;
+    pub fn evaluate(
+        &self,
+        replication: u64,
+        benefit: &[f64],
+        in_trial: &[f64],
+        selection: &Selection,
+    ) -> Result<Row> {
+        let trial = self.generator.trial(replication)?;
         for (values, size) in [
             (benefit, self.population.x().rows()),
             (in_trial, trial.size()),
@@ -128,49 +143,56 @@ impl Simulator {
                 return Err(Error::input(message));
             }
         }
-        let performance = Evaluator::new(&self.population).evaluate(benefit);
-        Ok(self.row(performance, || benefit.to_vec(), &trial, in_trial))
+        let performance = Evaluator::new(&self.population, selection.depth()).evaluate(benefit);
+        Ok(self.row(
+            selection,
+            performance,
+            || benefit.to_vec(),
+            &trial,
+            || in_trial.to_vec(),
+        ))
     }
 
     /// The part of a row that depends only on predicted benefit. `benefit` gives the predictions
-    /// for the population's rows, and is called only if a metric needs more than the `performance`.
+    /// for the population's rows, and `in_trial` those for the trial's patients. Each is called
+    /// only if the `selection` needs more than the `performance`.
     fn row(
         &self,
-        performance: Performance,
+        selection: &Selection,
+        Performance { rmse, pairs }: Performance,
         benefit: impl FnOnce() -> Vec<f64>,
         trial: &Trial,
-        in_trial: &[f64],
+        in_trial: impl FnOnce() -> Vec<f64>,
     ) -> Row {
-        let pairs = PairMetrics {
-            c_for_benefit: performance.c_for_benefit,
-            ici_for_benefit: performance.ici_for_benefit,
-            quarters: performance.quarters,
-            ..PairMetrics::default()
+        let (population, benefit) = (&self.population, LazyCell::new(benefit));
+        let against_truth = AgainstTruth {
+            rmse,
+            benefit: &|| &benefit,
+            truth: population.true_benefit(),
+            copies: population.copies(),
+            threshold: selection.threshold,
         };
-        let trial_eqd = eqd(in_trial, trial.outcome().values(), trial.z()).ok();
-        let scores = LazyCell::new(|| self.true_scores(&benefit()));
-        let measure = |metric: &Metric| match metric.formula {
-            Formula::Truth => Some(performance.rmse),
+        let scores = LazyCell::new(|| {
+            let truth = population.for_each_patient(population.true_benefit());
+            Scores::new(&population.for_each_patient(&benefit), &truth)
+        });
+        let measure = |metric: &&Metric| match metric.formula {
+            Formula::Truth(of) => Some(of(&against_truth)),
             Formula::Ranking(of) | Formula::Calibration(of) => of(&pairs),
             Formula::Scores(of) => of(&scores).map(|estimate| estimate.value),
             Formula::Risks(_) => None,
         };
-        Row {
+        let mut row = Row {
             status: Some(Status::Ok),
-            metrics: sweep_metrics().map(measure).collect(),
-            quarters: Some(pairs.quarters),
-            eqd: [trial_eqd, Some(self.population.true_eqd())],
+            metrics: selection.metrics.iter().map(measure).collect(),
             ..Row::default()
+        };
+        if selection.details {
+            let trial_eqd = eqd(&in_trial(), trial.outcome().values(), trial.z()).ok();
+            row.quarters = Some(pairs.quarters);
+            row.eqd = [trial_eqd, Some(population.true_eqd())];
         }
-    }
-
-    /// The population's patients with these predictions, and their true benefit as their scores.
-    fn true_scores(&self, benefit: &[f64]) -> Scores {
-        let contents = self.population.contents();
-        let ([control, treated], truth) = (contents.patients, &contents.true_benefit);
-        let copies = |row: usize| std::iter::repeat_n(row, (control[row] + treated[row]) as usize);
-        let rows: Vec<usize> = (0..benefit.len()).flat_map(copies).collect();
-        Scores::new(&gather(benefit, &rows), &gather(truth, &rows))
+        row
     }
 }
 
@@ -180,12 +202,13 @@ struct Ranking {
     /// Its linear predictor for the trial's patients.
     u: Vec<f64>,
     /// See [`Row::by_risk`].
-    by_risk: [[f64; 4]; 2],
+    by_risk: Option<[[f64; 4]; 2]>,
 }
 
 /// One simulated trial, and the work that its methods share.
 struct Replication<'a, 'p> {
     simulator: &'a Simulator,
+    selection: &'a Selection,
     trial: &'a Trial,
     fitter: Fitter<'a>,
     evaluator: &'a mut Evaluator<'p>,
@@ -196,7 +219,7 @@ struct Replication<'a, 'p> {
 }
 
 impl Replication<'_, '_> {
-    fn row(&mut self, method: &Method) -> Result<Row> {
+    fn row(&mut self, method: &Method, observer: &mut Option<Observer>) -> Result<Row> {
         let model = self.fitter.fit(method)?;
         // Results report the tests on the row of the linear method. The test of a trend takes two
         // more fits, so only the shrunk method has it, and the papers' studies do not pay for it.
@@ -215,18 +238,27 @@ impl Replication<'_, '_> {
             self.evaluated.push((model.predictor, row));
         }
         let scenario = self.simulator.generator.scenario();
-        Ok(Row {
+        let row = Row {
             status: Some(model.status),
             selected: model.selected,
             interaction_p: interaction_p.transpose()?.flatten(),
             trend_p: trend.transpose()?.flatten().map(|trend| trend.p),
             kept: (model.kept).map_or([None; 4], |kept| kept_shares(&kept, scenario)),
             ..self.evaluated[index].1.clone()
-        })
+        };
+        if let Some(observe) = observer {
+            observe(
+                &self.evaluated[index]
+                    .0
+                    .benefit(self.simulator.population.x(), None),
+            )?;
+        }
+        Ok(row)
     }
 
     fn evaluate(&mut self, predictor: &Predictor) -> Result<Row> {
         let (simulator, trial, x) = (self.simulator, self.trial, self.simulator.population.x());
+        let selection = self.selection;
         let Predictor::RiskBased {
             risk: Some(risk),
             curve,
@@ -234,12 +266,15 @@ impl Replication<'_, '_> {
         } = predictor
         else {
             let risks = predictor.predict(x, None);
-            let in_trial = predictor.benefit(&trial.patients().x, None);
+            let in_trial = || predictor.benefit(&trial.patients().x, None);
             let performance = self.evaluator.evaluate(&risks.benefit);
-            let risk_overfit = (self.evaluator).risk_calibration(&risks.control, &risks.treated);
+            let risk_overfit = (selection.details).then(|| {
+                self.evaluator
+                    .risk_calibration(&risks.control, &risks.treated)
+            });
             return Ok(Row {
-                risk_overfit: Some(risk_overfit),
-                ..simulator.row(performance, || risks.benefit, trial, &in_trial)
+                risk_overfit,
+                ..simulator.row(selection, performance, || risks.benefit, trial, in_trial)
             });
         };
         let ranking = match self.ranked.take() {
@@ -247,24 +282,30 @@ impl Replication<'_, '_> {
             _ => self.rank(risk)?,
         };
         let Ranking { u, by_risk, .. } = self.ranked.insert(ranking);
-        let (in_trial, by_risk) = (curve.benefits(u), *by_risk);
         let performance = self.evaluator.evaluate_curve(curve);
+        let risk_overfit =
+            (selection.details).then(|| self.evaluator.curve_risk_calibration(curve));
+        let benefit = || self.evaluator.curve_benefit(curve);
         Ok(Row {
-            risk_overfit: Some(self.evaluator.curve_risk_calibration(curve)),
-            by_risk: Some(by_risk),
-            ..simulator.row(performance, || predictor.benefit(x, None), trial, &in_trial)
+            risk_overfit,
+            by_risk: *by_risk,
+            ..simulator.row(selection, performance, benefit, trial, || curve.benefits(u))
         })
     }
 
     /// Ranks the population by a risk model, which then serves every curve on that model.
     fn rank(&mut self, risk: &Linear) -> Result<Ranking> {
         let u = risk.predict(&self.trial.patients().x);
-        let in_trial = observed_by_quarter(&u, self.trial.outcome().values(), self.trial.z())?;
         self.evaluator.rank(risk);
+        let mut by_risk = None;
+        if self.selection.details {
+            let in_trial = observed_by_quarter(&u, self.trial.outcome().values(), self.trial.z())?;
+            by_risk = Some([in_trial, self.evaluator.benefit_by_risk_quarter()]);
+        }
         Ok(Ranking {
             risk: risk.clone(),
             u,
-            by_risk: [in_trial, self.evaluator.benefit_by_risk_quarter()],
+            by_risk,
         })
     }
 }

@@ -1,9 +1,9 @@
 //! One row of a simulation's results: how one method did in one replication.
 
+use super::Selection;
 use super::scenario::Scenario;
 use crate::methods::Kept;
 use crate::metrics::pairs::Quarters;
-use crate::metrics::registry::{METRICS, Metric};
 use crate::outcome::Status;
 
 /// A field is `None` where it is undefined, or does not apply to the method.
@@ -15,7 +15,7 @@ pub struct Row {
     pub reason: Option<String>,
     /// The candidate that `adaptive` chose.
     pub selected: Option<String>,
-    /// The value in the population of each metric that the registry marks `in_sweeps`.
+    /// The value in the population of each metric of the [`Selection`].
     pub metrics: Vec<Option<f64>>,
     /// Benefit in the population, by quarter of predicted benefit.
     pub quarters: Option<Quarters>,
@@ -32,14 +32,13 @@ pub struct Row {
     pub kept: [Option<f64>; 4],
 }
 
-/// The metrics of the registry that every simulation computes.
-pub fn sweep_metrics() -> impl Iterator<Item = &'static Metric> {
-    METRICS.iter().filter(|metric| metric.in_sweeps)
-}
-
 /// The shares that an effect model keeps of the true main effects, of the true products with
-/// treatment, of the null main effects and of the null products.
+/// treatment, of the null main effects and of the null products. A scenario with its own risks does
+/// not say which terms are true.
 pub fn kept_shares(kept: &Kept, scenario: &Scenario) -> [Option<f64>; 4] {
+    if scenario.own_risks {
+        return [None; 4];
+    }
     // Where the relative effect varies with risk, it varies with every predictor of risk.
     let varies = scenario.g1 != 1.0 || scenario.g2 != 0.0;
     let (mut kept_of, mut all_of) = ([0.0; 4], [0.0; 4]);
@@ -61,7 +60,8 @@ const QUARTERS: &[&str] = &["q1", "q2", "q3", "q4"];
 const KINDS: &[&str] = &["true_main", "true_products", "null_main", "null_products"];
 
 /// The columns that follow the metrics. Each entry gives one column for each of its parts, whose
-/// name takes the place of the `*`, and whose position is passed to the function.
+/// name takes the place of the `*`, and whose position is passed to the function. The tests,
+/// whose names end in `_p`, belong to the fit, and are there even where details are not.
 const DETAILS: &[(&str, &[&str], Field)] = &[
     ("*_eqd", &["trial", "true"], |row, k| row.eqd[k]),
     ("predicted_*", QUARTERS, |row, k| {
@@ -86,17 +86,20 @@ const DETAILS: &[(&str, &[&str], Field)] = &[
 
 impl Row {
     /// The rows' numeric columns by name, in the order of the results. NaN stands for `None`.
-    pub fn numeric_columns(rows: &[Self]) -> Vec<(String, Vec<f64>)> {
+    pub fn numeric_columns(rows: &[Self], selection: &Selection) -> Vec<(String, Vec<f64>)> {
         let column = |field: Field, k| {
             Vec::from_iter(rows.iter().map(|row| field(row, k).unwrap_or(f64::NAN)))
         };
         let mut columns = Vec::new();
-        for (k, metric) in sweep_metrics().enumerate() {
+        for (k, metric) in selection.metrics.iter().enumerate() {
             columns.push((metric.name.into(), column(|row, k| *row.metrics.get(k)?, k)));
         }
         for &(pattern, parts, field) in DETAILS {
             let named = parts.iter().map(|part| pattern.replace('*', part));
-            columns.extend(named.enumerate().map(|(k, name)| (name, column(field, k))));
+            let wanted = named
+                .enumerate()
+                .filter(|(_, name)| selection.details || name.ends_with("_p"));
+            columns.extend(wanted.map(|(k, name)| (name, column(field, k))));
         }
         columns
     }

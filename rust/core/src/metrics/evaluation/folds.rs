@@ -98,7 +98,7 @@ impl Performance {
                 }
                 Formula::Risks(_) if !fold.has_risks() => return None,
                 Formula::Scores(_) | Formula::Risks(_) => (fold.closed_form(metric), None),
-                Formula::Truth => return None,
+                Formula::Truth(_) => return None,
             };
             Some(Measured {
                 metric,

@@ -99,7 +99,7 @@ impl Predictions {
         match metric.formula {
             Formula::Scores(of) => of(&self.scores),
             Formula::Risks(of) => of(self),
-            Formula::Ranking(_) | Formula::Calibration(_) | Formula::Truth => None,
+            Formula::Ranking(_) | Formula::Calibration(_) | Formula::Truth(_) => None,
         }
     }
 

@@ -77,20 +77,24 @@ impl Calibration {
 
     /// The ICI, and the median and the 90th percentile of the distances whose mean it is.
     pub fn summary(&self, workers: &Workers) -> Result<PairMetrics> {
-        let points = self.points();
-        let Some((loess, ici)) = smooth(&points, workers)? else {
-            return Ok(PairMetrics::default());
-        };
-        let mut distances = Vec::with_capacity(points.count());
-        for (row, (fitted, x)) in loess.at(points.x).iter().zip(points.x).enumerate() {
-            distances.resize(points.before(row + 1), (fitted - x).abs());
-        }
-        let [e50, e90] = [0.5, 0.9].map(|p| quantile::of_unsorted(&mut distances, p));
-        Ok(PairMetrics {
-            ici_for_benefit: Some(ici),
-            e50: Some(e50),
-            e90: Some(e90),
-            ..PairMetrics::default()
-        })
+        summary(&self.points(), workers)
     }
+}
+
+/// [`Calibration::summary`] of any points.
+pub fn summary(points: &Points, workers: &Workers) -> Result<PairMetrics> {
+    let Some((loess, ici)) = smooth(points, workers)? else {
+        return Ok(PairMetrics::default());
+    };
+    let mut distances = Vec::with_capacity(points.count());
+    for (row, (fitted, x)) in loess.at(points.x).iter().zip(points.x).enumerate() {
+        distances.resize(points.before(row + 1), (fitted - x).abs());
+    }
+    let [e50, e90] = [0.5, 0.9].map(|p| quantile::of_unsorted(&mut distances, p));
+    Ok(PairMetrics {
+        ici_for_benefit: Some(ici),
+        e50: Some(e50),
+        e90: Some(e90),
+        ..PairMetrics::default()
+    })
 }

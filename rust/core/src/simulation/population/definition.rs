@@ -8,14 +8,14 @@
 //! This works for any predictions and any population. Every shortcut in `fast` is tested against
 //! it, and falls back on it.
 
-use super::{Outcomes, Performance, Population};
+use super::{Depth, Outcomes, Performance, Population};
 use crate::metrics::error;
 use crate::metrics::loess::Points;
-use crate::metrics::pairs::Quarters;
-use crate::metrics::pairs::calibration::{Calibration, ici};
+use crate::metrics::pairs::calibration::{Calibration, ici, summary};
 use crate::metrics::pairs::concordance::Concordance;
 use crate::metrics::pairs::matching::pairs;
 use crate::metrics::pairs::slices::{Run, runs, slices};
+use crate::metrics::pairs::{PairMetrics, Quarters};
 use crate::numeric::sort::Sorter;
 use crate::numeric::{Workers, simd};
 
@@ -36,17 +36,46 @@ impl Ranking {
     }
 }
 
-/// Evaluates `benefit`, whose rows `ranking` has sorted. `buffer` is scratch space.
+/// How far matched pairs are measured, and scratch space for them.
+pub struct Matcher {
+    pub depth: Depth,
+    buffer: Calibration,
+}
+
+impl Matcher {
+    pub fn new(depth: Depth) -> Self {
+        Self {
+            depth,
+            buffer: Calibration::default(),
+        }
+    }
+
+    /// The calibration of pairs, whose predicted benefit is `x` and whose observed benefit is `y`.
+    pub fn calibration(&self, pairs: &Points) -> PairMetrics {
+        let (workers, none) = (&Workers::default(), PairMetrics::default());
+        let found = match self.depth {
+            Depth::Error | Depth::Ranking => Ok(none),
+            Depth::Ici => ici(pairs, workers).map(|ici_for_benefit| PairMetrics {
+                ici_for_benefit,
+                ..none
+            }),
+            Depth::Distances => summary(pairs, workers),
+        };
+        found.expect("nothing can stop these workers")
+    }
+}
+
+/// Evaluates `benefit`, whose rows `ranking` has sorted.
 pub fn evaluate(
     population: &Population,
     benefit: &[f64],
     ranking: &Ranking,
-    buffer: &mut Calibration,
+    matcher: &mut Matcher,
 ) -> Performance {
     let Ranking { values, rows, .. } = ranking;
     let arm = |arm| runs(values, move |at| population.tally(arm, rows[at] as usize));
     let rmse = rmse(population, benefit);
-    match_arms(arm, population.arm_sizes, population.slices, rmse, buffer)
+    match_arms(arm, population.arm_sizes, population.slices, rmse, matcher)
 }
 
 /// The root mean square of predicted minus true benefit, over all patients.
@@ -73,16 +102,16 @@ pub fn match_arms<I: Iterator<Item = Run>>(
     arm_sizes: [u64; 2],
     count: usize,
     rmse: f64,
-    buffer: &mut Calibration,
+    matcher: &mut Matcher,
 ) -> Performance {
     let [control, treated] = [0, 1].map(|k| slices(ranked_arm(k), arm_sizes[k], count as u64));
     let mut concordance = Concordance::default();
-    buffer.reset(0);
+    matcher.buffer.reset(0);
     for pair in pairs(control, treated) {
         concordance.add(&pair);
-        buffer.add(&pair);
+        matcher.buffer.add(&pair);
     }
-    let points = buffer.points();
+    let points = matcher.buffer.points();
     // Quarters are defined within each arm. Those of the pairs are the same and cost less, unless a
     // pair straddles two quarters.
     let quarters = if count.is_multiple_of(4) {
@@ -90,17 +119,12 @@ pub fn match_arms<I: Iterator<Item = Run>>(
     } else {
         Quarters::between([0, 1].map(|k| Quarters::of_arm(ranked_arm(k), arm_sizes[k])))
     };
-    Performance {
-        rmse,
+    let pairs = PairMetrics {
         c_for_benefit: concordance.finish(),
-        ici_for_benefit: ici_for_benefit(&points),
         quarters,
-    }
-}
-
-/// The ICI of pairs, whose predicted benefit is `x` and whose observed benefit is `y`.
-pub fn ici_for_benefit(pairs: &Points) -> Option<f64> {
-    ici(pairs, &Workers::default()).expect("nothing can stop these workers")
+        ..matcher.calibration(&points)
+    };
+    Performance { rmse, pairs }
 }
 
 fn quarters_of_pairs(pairs: &Points) -> Quarters {

@@ -13,20 +13,40 @@ mod tests;
 pub use fast::Evaluator;
 
 use super::scenario::Cohort;
-use crate::metrics::pairs::Quarters;
+use crate::metrics::pairs::PairMetrics;
 use crate::numeric::{Matrix, gather};
 
 /// The number of slices in each arm of an expected population. With a slice for each patient, every
 /// pair would match a patient with themselves, and the two risks of one patient are correlated.
 const EXPECTED_SLICES: usize = 512;
 
-/// The metrics of one set of predictions. A metric is `None` where it is undefined.
+/// How much of a [`Performance`] is computed. Each depth includes those before it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// The RMSE, which needs no ranking.
+    Error,
+    /// The c-for-benefit, and benefit by quarter.
+    Ranking,
+    /// The ICI for benefit.
+    Ici,
+    /// E50 and E90.
+    Distances,
+}
+
+/// The metrics of one set of predictions. Those beyond the [`Depth`] asked for mean nothing.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Performance {
     pub rmse: f64,
-    pub c_for_benefit: Option<f64>,
-    pub ici_for_benefit: Option<f64>,
-    pub quarters: Quarters,
+    pub pairs: PairMetrics,
+}
+
+impl Performance {
+    fn without_pairs(rmse: f64) -> Self {
+        Self {
+            rmse,
+            pairs: PairMetrics::default(),
+        }
+    }
 }
 
 /// A copy of all that is needed to compute the metrics elsewhere. Each vector has a value for each
@@ -61,6 +81,8 @@ enum Outcomes {
 pub struct Population {
     x: Matrix,
     true_benefit: Vec<f64>,
+    /// How many of the cohort's patients each row stands for, where duplicates were collapsed.
+    copies: Option<Vec<f64>>,
     outcomes: Outcomes,
     /// The number of patients in the control arm and in the treated arm.
     arm_sizes: [u64; 2],
@@ -76,7 +98,7 @@ impl Population {
         let arm = |row: usize| usize::from(z[row] != 0.0);
         let treated: usize = (0..z.len()).map(arm).sum();
         let control = z.len() - treated;
-        let (rows, outcomes) = match rows::duplicates(&cohort.x) {
+        let (rows, outcomes) = match rows::duplicates(&cohort) {
             Some(groups) => {
                 let mut patients = vec![[0; 2]; groups.first_rows.len()];
                 let mut events = vec![[0.0; 2]; groups.first_rows.len()];
@@ -100,7 +122,7 @@ impl Population {
     /// A population with each patient in both arms, and true risks in place of outcomes.
     pub fn expected(cohort: Cohort) -> Self {
         let size = cohort.x.rows();
-        let (rows, patients) = match rows::duplicates(&cohort.x) {
+        let (rows, patients) = match rows::duplicates(&cohort) {
             Some(groups) => {
                 let mut patients = vec![[0; 2]; groups.first_rows.len()];
                 for &group in &groups.of_row {
@@ -132,6 +154,20 @@ impl Population {
         let true_benefit: Vec<f64> = rows.iter().map(benefit).collect();
         drop((cohort.risk_control, cohort.risk_treated));
         let mut x = cohort.x;
+        // A patient of an expected population is counted in both arms.
+        let times_counted = ((arm_sizes[0] + arm_sizes[1]) / x.rows()) as f64;
+        let copies = match &outcomes {
+            Outcomes::Aggregated {
+                patients: Some(patients),
+                ..
+            } => Some(
+                patients
+                    .iter()
+                    .map(|[a, b]| f64::from(a + b) / times_counted)
+                    .collect(),
+            ),
+            _ => None,
+        };
         if rows.len() < x.rows() {
             x = x.select_rows(rows);
         } else {
@@ -145,13 +181,14 @@ impl Population {
             precomputed: fast::Precomputed::new(&x, &true_benefit, &outcomes),
             x,
             true_benefit,
+            copies,
             outcomes,
             arm_sizes: arm_sizes.map(|size| size as u64),
             slices,
             true_eqd: 0.0,
         };
-        let ideal = Evaluator::new(&population).evaluate(&population.true_benefit);
-        population.true_eqd = ideal.quarters.eqd();
+        let ideal = Evaluator::new(&population, Depth::Ranking).evaluate(&population.true_benefit);
+        population.true_eqd = ideal.pairs.quarters.eqd();
         population
     }
 
@@ -159,6 +196,25 @@ impl Population {
     /// distinct row is here once.
     pub fn x(&self) -> &Matrix {
         &self.x
+    }
+
+    /// The true benefit of each row.
+    pub fn true_benefit(&self) -> &[f64] {
+        &self.true_benefit
+    }
+
+    /// How many patients each row stands for, or `None` if each stands for one.
+    pub fn copies(&self) -> Option<&[f64]> {
+        self.copies.as_deref()
+    }
+
+    /// Turns a value for each row into one for each patient.
+    pub fn for_each_patient(&self, values: &[f64]) -> Vec<f64> {
+        let Some(copies) = self.copies() else {
+            return values.to_vec();
+        };
+        let repeated = |(&value, &count): (&f64, &f64)| std::iter::repeat_n(value, count as usize);
+        values.iter().zip(copies).flat_map(repeated).collect()
     }
 
     /// The extreme quartile difference that the true benefit itself attains.

@@ -3,8 +3,8 @@
 //! Neither choice changes a metric beyond rounding. Duplicate rows are found with an
 //! open-addressing hash table.
 
+use crate::numeric::is_binary;
 use crate::numeric::sort::argsort;
-use crate::numeric::{Matrix, is_binary};
 use crate::simulation::scenario::Cohort;
 
 /// The most binary columns that rows are grouped by. With more, a group would seldom fill a block
@@ -19,9 +19,11 @@ pub struct Groups {
     pub of_row: Vec<usize>,
 }
 
-/// Groups the identical rows, or returns `None` if more than half of the rows are distinct.
-pub fn duplicates(x: &Matrix) -> Option<Groups> {
-    let columns = x.columns();
+/// Groups the identical rows, or returns `None` if more than half of the rows are distinct. Rows
+/// with equal covariates still differ if their true risks do, as when a covariate is hidden.
+pub fn duplicates(cohort: &Cohort) -> Option<Groups> {
+    let (x, mut columns) = (&cohort.x, cohort.x.columns());
+    columns.extend([&cohort.risk_control[..], &cohort.risk_treated]);
     let mut hashes = vec![0u64; x.rows()];
     for column in &columns {
         for (hash, value) in hashes.iter_mut().zip(*column) {

@@ -10,6 +10,7 @@ use crate::methods::Curve;
 use crate::metrics::loess::fitted;
 use crate::numeric::Linear;
 use crate::numeric::random::{Stream, stream};
+use crate::outcome::Link;
 use crate::testing::seeded;
 
 const UNDEFINED: f64 = -1.0;
@@ -20,6 +21,8 @@ enum Kind {
     /// A third of the rows repeat: too few to collapse.
     PartlyTied,
     Discrete,
+    /// Discrete, and patients with equal covariates have one of two risks.
+    Hidden,
 }
 
 fn cohort(kind: Kind, size: usize, random: &mut Stream) -> Cohort {
@@ -28,7 +31,7 @@ fn cohort(kind: Kind, size: usize, random: &mut Stream) -> Cohort {
         let discrete = match kind {
             Kind::Continuous => false,
             Kind::PartlyTied => row % 3 == 0,
-            Kind::Discrete => true,
+            Kind::Discrete | Kind::Hidden => true,
         };
         for j in 0..5 {
             let value: f64 = random.sample(StandardNormal);
@@ -39,11 +42,14 @@ fn cohort(kind: Kind, size: usize, random: &mut Stream) -> Cohort {
             };
         }
     }
-    let u = Linear {
+    let mut u = Linear {
         intercept: -1.5,
         slopes: vec![0.5; 5],
     }
     .predict(&x);
+    if matches!(kind, Kind::Hidden) {
+        u.iter_mut().step_by(3).for_each(|u| *u += 1.0);
+    }
     let risks = |shift: f64| u.iter().map(|u| 1.0 / (1.0 + (-u - shift).exp())).collect();
     Cohort {
         risk_control: risks(0.0),
@@ -52,13 +58,13 @@ fn cohort(kind: Kind, size: usize, random: &mut Stream) -> Cohort {
     }
 }
 
-fn curves(random: &mut Stream) -> Vec<Curve> {
+fn curves(link: Link, random: &mut Stream) -> Vec<Curve> {
     let line = |intercept, slope| Linear {
         intercept,
         slopes: vec![slope],
     };
     let lines = |control, treated| Curve::Smooth {
-        link: Default::default(),
+        link,
         knots: vec![],
         control,
         treated,
@@ -72,7 +78,7 @@ fn curves(random: &mut Stream) -> Vec<Curve> {
         };
         let [control, treated] = [0, 1].map(&mut arm);
         Curve::Smooth {
-            link: Default::default(),
+            link,
             knots: vec![-3.0, -1.9, -1.3, -0.7, 0.3],
             control,
             treated,
@@ -196,12 +202,13 @@ impl BruteForce {
 }
 
 fn listed(found: Performance) -> Vec<f64> {
-    let ici = found.ici_for_benefit.unwrap_or(UNDEFINED);
-    let metrics = [found.rmse, found.c_for_benefit.unwrap(), ici];
+    let pairs = found.pairs;
+    let ici = pairs.ici_for_benefit.unwrap_or(UNDEFINED);
+    let metrics = [found.rmse, pairs.c_for_benefit.unwrap(), ici];
     [
         &metrics[..],
-        &found.quarters.predicted,
-        &found.quarters.observed,
+        &pairs.quarters.predicted,
+        &pairs.quarters.observed,
     ]
     .concat()
 }
@@ -223,7 +230,8 @@ fn assert_close(found: &[f64], wanted: &[f64], tolerance: f64, curve: usize) {
 }
 
 fn check(population: &Population, brute_force: &BruteForce, random: &mut Stream) {
-    let mut evaluator = Evaluator::new(population);
+    let mut evaluator = Evaluator::new(population, Depth::Ici);
+    let mut errors_only = Evaluator::new(population, Depth::Error);
     let slopes = (0..5).map(|_| random.random_range(0.3..0.7)).collect();
     let risk = Linear {
         intercept: -1.5,
@@ -234,22 +242,28 @@ fn check(population: &Population, brute_force: &BruteForce, random: &mut Stream)
         risk.predict(population.x()),
     );
     evaluator.rank(&risk);
+    errors_only.rank(&risk);
     let by_risk: Vec<f64> = brute_force
         .pairs(&u, 4)
         .iter()
         .map(|pair| pair[1] - pair[2])
         .collect();
     assert_close(&evaluator.benefit_by_risk_quarter(), &by_risk, 1e-10, 0);
-    for (k, curve) in curves(random).iter().enumerate() {
+    let curves = [Link::Logit, Link::Cloglog].map(|link| curves(link, random));
+    for (k, curve) in curves.iter().flatten().enumerate() {
         let ((benefit, risks), (own_benefit, own_risks)) =
             (predictions(curve, &u), predictions(curve, &own_u));
         let wanted = brute_force.metrics(&benefit);
         let mut ranking = definition::Ranking::default();
-        let (ranking, buffer) = (ranking.sort(&own_benefit), &mut Default::default());
-        let defined = definition::evaluate(population, &own_benefit, ranking, buffer);
+        let (ranking, matcher) = (
+            ranking.sort(&own_benefit),
+            &mut definition::Matcher::new(Depth::Ici),
+        );
+        let defined = definition::evaluate(population, &own_benefit, ranking, matcher);
         assert_close(&listed(defined), &wanted, 1e-10, k);
         assert_close(&listed(evaluator.evaluate_curve(curve)), &wanted, 1e-10, k);
         assert_close(&listed(evaluator.evaluate(&own_benefit)), &wanted, 1e-10, k);
+        assert_close(&[errors_only.evaluate_curve(curve).rmse], &wanted, 1e-10, k);
         let wanted = brute_force.risk_calibration(&risks);
         assert_close(
             &evaluator.risk_calibration(&own_risks[0], &own_risks[1]),
@@ -262,7 +276,7 @@ fn check(population: &Population, brute_force: &BruteForce, random: &mut Stream)
 }
 
 fn kinds() -> impl Strategy<Value = Kind> {
-    prop_oneof![2 => Just(Kind::Continuous), 1 => Just(Kind::PartlyTied), 1 => Just(Kind::Discrete)]
+    prop_oneof![2 => Just(Kind::Continuous), 1 => Just(Kind::PartlyTied), 1 => Just(Kind::Discrete), 1 => Just(Kind::Hidden)]
 }
 
 proptest! {
@@ -316,4 +330,8 @@ fn collapsed_rows_account_for_every_patient_and_event() {
         [600.0, 300.0]
     );
     assert_eq!(contents.slices, 3000);
+    assert_eq!(
+        population.for_each_patient(population.true_benefit()).len(),
+        9000
+    );
 }

@@ -18,7 +18,8 @@ pub enum Distribution {
     Independent,
     /// The rows of the Cholesky factor, each of which gives a latent normal from independent ones.
     Correlated(Vec<Linear>),
-    /// The covariates of real patients, whose rows are drawn with replacement.
+    /// The covariates of real patients, whose rows are drawn with replacement. In a scenario with
+    /// its own risks, those are the last two columns, and are drawn with the rest.
     Resampled(Matrix),
 }
 
@@ -27,6 +28,7 @@ impl Distribution {
         let count = scenario.covariates.len();
         let is_resampled = |covariate: &Covariate| covariate.kind == Kind::Resampled;
         if scenario.covariates.iter().any(is_resampled) {
+            let count = count + 2 * usize::from(scenario.own_risks);
             return resampled
                 .filter(|rows| rows.cols() == count && rows.rows() > 0)
                 .map(Self::Resampled)
@@ -35,6 +37,9 @@ impl Distribution {
                         "the covariates are resampled; pass their {count} columns as resampled="
                     ))
                 });
+        }
+        if scenario.own_risks {
+            return Err(Error::input("own_risks needs resampled covariates"));
         }
         match &scenario.correlation {
             None => Ok(Self::Independent),
@@ -72,7 +77,7 @@ impl Distribution {
     /// random sample: quasi-Monte Carlo points, or the real patients themselves.
     pub fn representatives(&self, scenario: &Scenario, stream: &mut Stream) -> Matrix {
         if let Self::Resampled(rows) = self {
-            return sample_by_risk(rows, &scenario.baseline());
+            return systematic_sample(rows, scenario);
         }
         let mut x = normal_points(scenario.covariates.len(), stream);
         if let Self::Correlated(factor) = self {
@@ -148,14 +153,20 @@ fn apply_margin(covariate: &Covariate, column: &mut [f64]) {
 }
 
 /// All the rows if there are at most `EXPECTED_POINTS`, and otherwise a systematic sample of that
-/// many, at evenly spaced ranks of baseline risk.
-fn sample_by_risk(rows: &Matrix, baseline: &Linear) -> Matrix {
+/// many. It takes evenly spaced ranks of baseline risk or, where the rows bring their own risks and
+/// baseline risk may say nothing of benefit, of true benefit.
+fn systematic_sample(rows: &Matrix, scenario: &Scenario) -> Matrix {
     if rows.rows() <= EXPECTED_POINTS {
         return rows.clone();
     }
-    let logits = baseline.predict(rows);
+    let keys = if scenario.own_risks {
+        let [control, treated] = [2, 1].map(|from_end| rows.column(rows.cols() - from_end));
+        control.iter().zip(treated).map(|(a, b)| a - b).collect()
+    } else {
+        scenario.baseline().predict(rows)
+    };
     let mut order: Vec<_> = (0..rows.rows()).collect();
-    order.sort_by(|&a, &b| logits[a].total_cmp(&logits[b]));
+    order.sort_by(|&a, &b| keys[a].total_cmp(&keys[b]));
     let chosen: Vec<_> = (0..EXPECTED_POINTS)
         .map(|k| order[(2 * k + 1) * order.len() / (2 * EXPECTED_POINTS)])
         .collect();

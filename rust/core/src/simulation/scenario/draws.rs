@@ -1,4 +1,4 @@
-//! Vectorised draws of normal and Bernoulli values, a whole column at a time.
+//! Vectorised draws of normal and Bernoulli values and of outcomes, a whole column at a time.
 //!
 //! Normals come from the transform of Box and Muller (1958, "A note on the generation of random
 //! normal deviates"), applied to 32-bit uniforms. None therefore lies beyond 6.8 standard
@@ -10,8 +10,9 @@ use fearless_simd::{prelude::*, u64x8};
 use fearless_simd_macros::simd;
 use rand::{Rng, RngExt};
 
+use super::Timing;
 use crate::numeric::random::Stream;
-use crate::numeric::simd::{LANES, Lanes, ln, polynomial, store, vectorized};
+use crate::numeric::simd::{LANES, Lanes, exp, ln, load, polynomial, store, vectorized};
 
 /// Random words are fetched this many at a time, and stay in the first-level cache.
 const BLOCK: usize = 256;
@@ -118,6 +119,76 @@ pub fn outcomes(stream: &mut Stream, risks: [&[f64]; 2], z: &[f64]) -> Vec<f64> 
     y
 }
 
+/// What a trial with a time to event records beside the event.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Times {
+    /// The time of the first of the event, a competing event, censoring and the horizon.
+    pub time: Vec<f64>,
+    /// 1 for a patient who was seen to have a competing event, else 0.
+    pub competing: Vec<f64>,
+}
+
+impl Times {
+    /// The time by which a scenario's risks are defined.
+    pub const HORIZON: f64 = 1.0;
+}
+
+/// Draws each patient's follow-up from the risk by the horizon in their own arm. Returns who was
+/// seen to have the event, and the times.
+pub fn timed_outcomes(
+    stream: &mut Stream,
+    risks: [&[f64]; 2],
+    z: &[f64],
+    timing: &Timing,
+) -> (Vec<f64>, Times) {
+    let mut words = vec![0u64; z.len().next_multiple_of(LANES)];
+    stream.fill(&mut words[..]);
+    let mut out = [0; 3].map(|_| vec![0.0; z.len()]);
+    vectorized!(simd => follow_up(simd, &words, risks, z, timing, &mut out));
+    let [y, time, competing] = out;
+    (y, Times { time, competing })
+}
+
+/// Fills `out` with events, times and competing events. The high half of a patient's word is the
+/// uniform value that decides their fate, and the low half decides when follow-up ends.
+#[simd]
+fn follow_up<S: Simd>(
+    simd: S,
+    words: &[u64],
+    [control, treated]: [&[f64]; 2],
+    z: &[f64],
+    timing: &Timing,
+    out: &mut [Vec<f64>; 3],
+) {
+    let [zero, one] = [Lanes::splat(simd, 0.0), Lanes::splat(simd, 1.0)];
+    for (step, words) in words.as_chunks::<LANES>().0.iter().enumerate() {
+        let (words, at) = (u64x8::load_array_ref(simd, words), step * LANES);
+        let is_treated = load(simd, &z[at..]).simd_gt(0.0);
+        let risk = is_treated.select(load(simd, &treated[at..]), load(simd, &control[at..]));
+        let fate = uniform(words >> 32);
+        let has_event = fate.simd_lt(risk);
+        // The logarithm needs a positive argument, which a risk of 1 would not give.
+        let survival = (one - risk).max(f64::MIN_POSITIVE);
+        let mut event_time = ln(one - fate) / ln(survival);
+        if timing.time_shape != 1.0 {
+            let shaped = exp(ln(event_time) * timing.time_shape.recip());
+            event_time = is_treated.select(shaped, event_time);
+        }
+        // Among patients without the event, `fate` is uniform from `risk` to 1. The lowest part of
+        // that range has a competing event, and the place within that part is its time.
+        let competing_time = match timing.competing > 0.0 {
+            true => (fate - risk) / (survival * timing.competing),
+            false => Lanes::splat(simd, f64::INFINITY),
+        };
+        let first = has_event.select(event_time.min(one), competing_time);
+        let end = (uniform(words & u64::from(u32::MAX)) * timing.censoring.recip()).min(one);
+        let is_seen = first.simd_le(end).select(one, zero);
+        store(has_event.select(is_seen, zero), &mut out[0][at..]);
+        store(first.min(end), &mut out[1][at..]);
+        store(has_event.select(zero, is_seen), &mut out[2][at..]);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use fearless_simd::Level;
@@ -143,6 +214,36 @@ mod tests {
                     let angle = 2.0 * PI * (unit(word) - 0.5);
                     prop_assert!((out[lane] - radius * angle.cos()).abs() < 1e-12);
                     prop_assert!((out[LANES + lane] - radius * angle.sin()).abs() < 1e-12);
+                }
+            }
+        }
+
+        #[test]
+        fn follow_up_matches_the_scalar_formulas(
+            words in prop::array::uniform8(any::<u64>()),
+            risks in prop::array::uniform2(prop_oneof![4 => 0.0..1.0f64, 1 => Just(0.0), 1 => Just(1.0)]),
+            censoring in prop_oneof![Just(0.0), 0.0..0.9f64],
+            time_shape in prop_oneof![Just(1.0), 0.1..10.0f64],
+            competing in prop_oneof![Just(0.0), 0.0..1.0f64],
+        ) {
+            let (timing, z) = (Timing { censoring, time_shape, competing }, [0.0, 1.0, 1.0, 0.0, 1.0]);
+            let columns = risks.map(|risk| [risk; 5]);
+            for level in [Level::new(), Level::baseline()] {
+                let mut out = [0; 3].map(|_| vec![f64::NAN; z.len()]);
+                fearless_simd::dispatch!(level, simd =>
+                    follow_up(simd, &words, [&columns[0], &columns[1]], &z, &timing, &mut out));
+                for (row, (word, z)) in words.into_iter().zip(z).enumerate() {
+                    let unit = |bits: u64| (f64::from(bits as u32) + 0.5) / TWO_TO_32;
+                    let (fate, risk) = (unit(word >> 32), risks[z as usize]);
+                    let end = (unit(word) / censoring).min(1.0);
+                    let power = if z == 1.0 { 1.0 / time_shape } else { 1.0 };
+                    let first = match fate < risk {
+                        true => ((-fate).ln_1p() / (-risk).ln_1p().max(f64::MIN_POSITIVE.ln())).powf(power),
+                        false => (fate - risk) / (1.0 - risk) / competing,
+                    };
+                    prop_assert_eq!(out[0][row], f64::from(fate < risk && first <= end));
+                    prop_assert!((out[1][row] - first.min(end)).abs() < 1e-12);
+                    prop_assert_eq!(out[2][row], f64::from(fate >= risk && first <= end));
                 }
             }
         }

@@ -10,6 +10,7 @@ mod parameters;
 mod sobol;
 pub mod targets;
 
-pub use generator::{Cohort, Generator};
-pub use parameters::{Covariate, Kind, Scenario};
+pub use draws::Times;
+pub use generator::{DrawnTrial, Generator};
+pub use parameters::{Cohort, Covariate, Kind, Scenario, Timing};
 pub use sobol::EXPECTED_POINTS;

@@ -1,18 +1,21 @@
 //! The parameters of a scenario, and the true risks that they define.
 //!
 //! One model covers the scenarios of Rekkas et al. (2023) and of van Klaveren et al. (2019). With
-//! the baseline logit `lp0 = intercept + Σ coef·x` and `d = lp0 − center`:
+//! the baseline linear predictor `lp0 = intercept + Σ coef·x` and `d = lp0 − center`:
 //!
 //! ```text
-//! risk under control    expit(lp0)
-//! risk under treatment  expit(g0 + g1·d + g2·d² + Σ interaction·x) + harm, kept within 0..=1
+//! risk under control    risk(lp0)
+//! risk under treatment  risk(g0 + g1·d + g2·d² + Σ interaction·x) + harm, kept within 0..=1
 //! ```
+//!
+//! `risk` is the inverse of the logit for a binary outcome, and of the complementary log-log for a
+//! time to event. A scenario with `own_risks` takes both risks from its resampled rows instead.
 
 use serde::Deserialize;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::numeric::simd::expit_in_place;
 use crate::numeric::{Linear, Matrix};
+use crate::outcome::Link;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,10 +33,31 @@ pub struct Covariate {
     /// The mean, which for a binary covariate is its prevalence.
     pub mean: f64,
     pub sd: f64,
-    /// The covariate's slope in the baseline logit.
+    /// The covariate's slope in `lp0`.
     pub coef: f64,
     /// What treatment adds to that slope.
     pub interaction: f64,
+}
+
+/// When events happen and follow-up ends, with the horizon at time 1. None of it moves a patient's
+/// risk by the horizon.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+pub struct Timing {
+    /// The chance that follow-up ends before the horizon. Follow-up is uniform from 0 to the
+    /// inverse of this.
+    pub censoring: f64,
+    /// The Weibull shape of the treated arm's event times. The control arm's is 1.
+    pub time_shape: f64,
+    /// The share of patients without the event who have a competing one, at a uniform time.
+    pub competing: f64,
+}
+
+/// Patients with their true risks.
+#[derive(Debug, Clone)]
+pub struct Cohort {
+    pub x: Matrix,
+    pub risk_control: Vec<f64>,
+    pub risk_treated: Vec<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -55,12 +79,20 @@ pub struct Scenario {
     pub correlation: Option<Vec<Vec<f64>>>,
     /// A checksum of the real patients that are resampled, which stands for them in the hashes.
     pub resampled_checksum: Option<String>,
+    /// Whether the resampled rows end with their true risks under control and under treatment.
+    /// Those replace the formula, and only `harm` is still added.
+    #[serde(default)]
+    pub own_risks: bool,
+    /// `None` for a binary outcome, whose record lacks these fields.
+    #[serde(flatten)]
+    pub timing: Option<Timing>,
 }
 
 impl Scenario {
     /// A stable hash of the covariates' distribution and the true risks. It leaves out names and
     /// sizes, so that renaming changes no draw, and trials of every size are evaluated on one
-    /// population.
+    /// population. It also leaves out the values of `timing`, so that scenarios that differ only in
+    /// those have the same patients with the same fates, seen for a longer or a shorter time.
     pub(super) fn truth_key(&self) -> u64 {
         let covariates = (self.covariates.iter())
             .flat_map(|c| [f64::from(c.kind as u8), c.mean, c.sd, c.coef, c.interaction]);
@@ -79,6 +111,9 @@ impl Scenario {
             hash.update(&(value + 0.0).to_le_bytes());
         }
         hash.update(self.resampled_checksum.as_deref().unwrap_or("").as_bytes());
+        if self.timing.is_some() {
+            hash.update(b"time to event");
+        }
         hash.digest()
     }
 
@@ -91,7 +126,15 @@ impl Scenario {
         hash.digest()
     }
 
-    /// `lp0`, the true logit of the risk under control.
+    /// The link of the true model. That of a fitted model may differ.
+    pub fn link(&self) -> Link {
+        match self.timing {
+            None => Link::Logit,
+            Some(_) => Link::Cloglog,
+        }
+    }
+
+    /// `lp0`, the true linear predictor of the risk under control.
     pub fn baseline(&self) -> Linear {
         Linear {
             intercept: self.intercept,
@@ -99,9 +142,36 @@ impl Scenario {
         }
     }
 
-    /// Each row's true risk under control and under treatment.
-    pub fn risks(&self, x: &Matrix) -> [Vec<f64>; 2] {
-        let mut control = self.baseline().predict(x);
+    /// Gives rows of the covariates' distribution their true risks.
+    pub(super) fn cohort(&self, rows: Matrix) -> Cohort {
+        let (x, [risk_control, mut risk_treated]) = if self.own_risks {
+            let (size, count) = (rows.rows(), self.covariates.len());
+            let mut values = rows.into_column_major();
+            let treated = values.split_off(size * (count + 1));
+            let control = values.split_off(size * count);
+            (
+                Matrix::from_column_major(size, count, values),
+                [control, treated],
+            )
+        } else {
+            let risks = self.modelled_risks(&rows);
+            (rows, risks)
+        };
+        if self.harm != 0.0 {
+            for risk in &mut risk_treated {
+                *risk = (*risk + self.harm).clamp(0.0, 1.0);
+            }
+        }
+        Cohort {
+            x,
+            risk_control,
+            risk_treated,
+        }
+    }
+
+    /// Each row's risk under control and, before harm, under treatment.
+    fn modelled_risks(&self, x: &Matrix) -> [Vec<f64>; 2] {
+        let control = self.baseline().predict(x);
         let mut treated = vec![self.g0; x.rows()];
         if self.covariates.iter().any(|c| c.interaction != 0.0) {
             let products = Linear {
@@ -110,17 +180,10 @@ impl Scenario {
             };
             products.predict_into(x, 0, &mut treated);
         }
-        for (logit, baseline) in treated.iter_mut().zip(&control) {
+        for (linear, baseline) in treated.iter_mut().zip(&control) {
             let distance = baseline - self.center;
-            *logit += distance * (self.g1 + self.g2 * distance);
+            *linear += distance * (self.g1 + self.g2 * distance);
         }
-        expit_in_place(&mut control);
-        expit_in_place(&mut treated);
-        if self.harm != 0.0 {
-            for risk in &mut treated {
-                *risk = (*risk + self.harm).clamp(0.0, 1.0);
-            }
-        }
-        [control, treated]
+        [control, treated].map(|linear| self.link().risks(linear))
     }
 }

@@ -4,46 +4,45 @@
 //! Jarratt 1971, "A modified regula falsi method for computing the root of an equation"). They use
 //! true risks as expected outcomes, so there is no sampling noise.
 
-use crate::numeric::simd::expit_in_place;
+use crate::outcome::Link;
 use crate::{Error, Result};
 
-/// The largest standard deviation of the logit that is tried. Nearly every risk is then 0 or 1.
-const MAX_LOGIT_SD: f64 = 64.0;
+/// The largest standard deviation of the linear predictor that is tried. Nearly every risk is
+/// then 0 or 1.
+const MAX_SD: f64 = 64.0;
 
-fn risks(logits: &[f64], scale: f64, shift: f64) -> Vec<f64> {
-    let mut risks: Vec<_> = logits.iter().map(|logit| scale * logit + shift).collect();
-    expit_in_place(&mut risks);
-    risks
+fn risks(link: Link, linear: &[f64], scale: f64, shift: f64) -> Vec<f64> {
+    link.risks(linear.iter().map(|value| scale * value + shift).collect())
 }
 
 fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// The mean risk of patients with these logits.
-pub fn event_rate(logits: &[f64]) -> f64 {
-    mean(&risks(logits, 1.0, 0.0))
+/// The mean risk of patients with these linear predictors.
+pub fn event_rate(link: Link, linear: &[f64]) -> f64 {
+    mean(&risks(link, linear, 1.0, 0.0))
 }
 
-/// What to add to every logit for a mean risk of `rate`.
-pub fn shift_for_rate(logits: &[f64], rate: f64) -> f64 {
-    shift_when_scaled(logits, 1.0, rate)
+/// What to add to every linear predictor for a mean risk of `rate`.
+pub fn shift_for_rate(link: Link, linear: &[f64], rate: f64) -> f64 {
+    shift_when_scaled(link, linear, 1.0, rate)
 }
 
-fn shift_when_scaled(logits: &[f64], scale: f64, rate: f64) -> f64 {
-    let logit = |p: f64| (p / (1.0 - p)).ln();
+fn shift_when_scaled(link: Link, linear: &[f64], scale: f64, rate: f64) -> f64 {
     let [lowest, highest] =
-        [f64::min, f64::max].map(|pick| logits.iter().copied().reduce(pick).unwrap_or(0.0));
-    let target = logit(rate);
-    // On the logit scale the mean risk is nearly a straight line in the shift.
+        [f64::min, f64::max].map(|pick| linear.iter().copied().reduce(pick).unwrap_or(0.0));
+    let target = link.linear_predictor(rate);
+    // On the scale of the link the mean risk is nearly a straight line in the shift.
     root(target - scale * highest, target - scale * lowest, |shift| {
-        logit(mean(&risks(logits, scale, shift)).min(1.0 - f64::EPSILON)) - target
+        link.linear_predictor(mean(&risks(link, linear, scale, shift)).min(1.0 - f64::EPSILON))
+            - target
     })
 }
 
 /// The chance that a patient with the event has a higher risk than one without, ties counting half.
-pub fn auc(logits: &[f64]) -> f64 {
-    let mut risks = risks(logits, 1.0, 0.0);
+pub fn auc(link: Link, linear: &[f64]) -> f64 {
+    let mut risks = risks(link, linear, 1.0, 0.0);
     risks.sort_unstable_by(f64::total_cmp);
     c_statistic(&risks)
 }
@@ -61,9 +60,9 @@ fn c_statistic(rising_risks: &[f64]) -> f64 {
     concordant / (events * non_events)
 }
 
-/// The factor for a linear predictor that gives it, as a logit, the c-statistic `auc` when the
-/// intercept is set for the event rate `rate`.
-pub fn scale_for_auc(predictor: &[f64], rate: f64, auc: f64) -> Result<f64> {
+/// The factor for a linear predictor that gives it the c-statistic `auc` when the intercept is
+/// set for the event rate `rate`.
+pub fn scale_for_auc(link: Link, predictor: &[f64], rate: f64, auc: f64) -> Result<f64> {
     let center = mean(predictor);
     let mut sorted: Vec<_> = predictor.iter().map(|value| value - center).collect();
     sorted.sort_unstable_by(f64::total_cmp);
@@ -74,14 +73,14 @@ pub fn scale_for_auc(predictor: &[f64], rate: f64, auc: f64) -> Result<f64> {
         )));
     }
     let sd = mean(&sorted.iter().map(|v| v * v).collect::<Vec<_>>()).sqrt();
-    let auc_at = |logit_sd: f64| {
-        let scale = logit_sd / sd;
-        let shift = shift_when_scaled(&sorted, scale, rate);
-        c_statistic(&risks(&sorted, scale, shift))
+    let auc_at = |scaled_sd: f64| {
+        let scale = scaled_sd / sd;
+        let shift = shift_when_scaled(link, &sorted, scale, rate);
+        c_statistic(&risks(link, &sorted, scale, shift))
     };
     let (mut low, mut high) = (0.0, 1.0);
     while auc_at(high) < auc {
-        if high >= MAX_LOGIT_SD {
+        if high >= MAX_SD {
             return Err(Error::input(format!(
                 "auc is {auc}, but these covariates reach no more than {:.3} at an event rate of \
                  {rate}; lower it, or add covariates.",
@@ -90,7 +89,7 @@ pub fn scale_for_auc(predictor: &[f64], rate: f64, auc: f64) -> Result<f64> {
         }
         (low, high) = (high, 2.0 * high);
     }
-    Ok(root(low, high, |logit_sd| auc_at(logit_sd) - auc) / sd)
+    Ok(root(low, high, |scaled_sd| auc_at(scaled_sd) - auc) / sd)
 }
 
 /// The root of a rising function between `low` and `high`, by regula falsi. When the same end moves
@@ -133,12 +132,17 @@ mod tests {
             origin in -1e4..1e4f64,
             rate in 0.01..0.99f64,
             auc in 0.51..0.9f64,
+            link in prop_oneof![Just(Link::Logit), Just(Link::Cloglog)],
         ) {
             let predictor: Vec<_> = steps.iter().map(|&step| origin + f64::from(step)).collect();
-            let scale = scale_for_auc(&predictor, rate, auc).unwrap();
-            let logits: Vec<_> = predictor.iter().map(|value| scale * value).collect();
-            let shift = shift_for_rate(&logits, rate);
-            let risks: Vec<_> = logits.iter().map(|v| 1.0 / (1.0 + (-v - shift).exp())).collect();
+            let scale = scale_for_auc(link, &predictor, rate, auc).unwrap();
+            let linear: Vec<_> = predictor.iter().map(|value| scale * value).collect();
+            let shift = shift_for_rate(link, &linear, rate);
+            let risk = |u: f64| match link {
+                Link::Logit => 1.0 / (1.0 + (-u).exp()),
+                Link::Cloglog => 1.0 - (-u.exp()).exp(),
+            };
+            let risks: Vec<_> = linear.iter().map(|u| risk(u + shift)).collect();
             let (mut pairs, mut concordant) = (0.0, 0.0);
             for (case, case_step) in risks.iter().zip(&steps) {
                 for (other, other_step) in risks.iter().zip(&steps) {

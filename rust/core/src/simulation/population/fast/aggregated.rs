@@ -14,11 +14,10 @@ use super::merge::{Ascending, Merger};
 use super::monotone_runs::{MonotoneRun, MonotoneRuns};
 use crate::methods::Curve;
 use crate::metrics::error::squared_error_of_level;
-use crate::metrics::pairs::calibration::Calibration;
 use crate::metrics::pairs::slices::Run;
 use crate::numeric::simd::{LANES, Lanes, load, vectorized};
-use crate::simulation::population::definition::{self, Ranking, match_arms};
-use crate::simulation::population::{Performance, Population};
+use crate::simulation::population::definition::{self, Matcher, Ranking, match_arms};
+use crate::simulation::population::{Depth, Performance, Population};
 
 /// The rows in rising order of `u`. `events` and `patients` are cumulative sums that start at 0.
 #[derive(Debug, Default)]
@@ -70,6 +69,7 @@ pub struct AggregatedEvaluator<'a> {
     patients: Option<&'a [[u32; 2]]>,
     by_risk: ByRisk,
     buffers: Buffers,
+    matcher: Matcher,
 }
 
 #[derive(Default)]
@@ -81,7 +81,6 @@ struct Buffers {
     runs: MonotoneRuns,
     merger: Merger,
     slices: Vec<Slice>,
-    pairs: Calibration,
 }
 
 impl<'a> AggregatedEvaluator<'a> {
@@ -89,6 +88,7 @@ impl<'a> AggregatedEvaluator<'a> {
         population: &'a Population,
         events: &'a [[f64; 2]],
         patients: Option<&'a [[u32; 2]]>,
+        depth: Depth,
     ) -> Self {
         Self {
             population,
@@ -96,6 +96,7 @@ impl<'a> AggregatedEvaluator<'a> {
             patients,
             by_risk: ByRisk::default(),
             buffers: Buffers::default(),
+            matcher: Matcher::new(depth),
         }
     }
 
@@ -136,9 +137,9 @@ impl<'a> AggregatedEvaluator<'a> {
                 let events = rows.iter().map(|&row| self.events[row as usize]);
                 slice.events = events.fold([0.0; 2], |[a, b], [c, d]| [a + c, b + d]);
             }
-            return buffers.match_slices(length, definition::rmse(self.population, benefit));
+            return self.match_slices(length, definition::rmse(self.population, benefit));
         }
-        definition::evaluate(self.population, benefit, ranking, &mut buffers.pairs)
+        definition::evaluate(self.population, benefit, ranking, &mut self.matcher)
     }
 
     /// Returns `None` where the order of `u` is of no help.
@@ -151,10 +152,14 @@ impl<'a> AggregatedEvaluator<'a> {
             let errors = |(rows, level)| squared_error_of_level(level, &truth[rows]);
             let squares = steps.strata(u).map(errors).sum();
             let arms = [0, 1].map(|arm| Arm(&self.by_risk, arm));
-            return Some(steps.evaluate(self.population, arms, squares, &mut buffers.pairs));
+            return Some(steps.evaluate(self.population, arms, squares, &mut self.matcher));
         }
         let (benefit, runs) = (&mut buffers.benefit, &mut buffers.runs);
         let squares = buffers.interpolator.run(curve, u, truth, benefit, runs);
+        let rmse = (squares / u.len() as f64).sqrt();
+        if self.matcher.depth == Depth::Error {
+            return Some(Performance::without_pairs(rmse));
+        }
         let (sorted, slices) = (&mut buffers.ranking.values, &mut buffers.slices);
         let mut runs = runs.if_few()?.to_vec();
         buffers.merger.sort(benefit, &runs, sorted);
@@ -165,22 +170,26 @@ impl<'a> AggregatedEvaluator<'a> {
             let values = (k + 1 < runs.len()).then(|| Ascending::new(benefit, run));
             vectorized!(simd => add_events(simd, run, values, events, sorted, slices));
         }
-        Some(buffers.match_slices(length, (squares / u.len() as f64).sqrt()))
+        Some(self.match_slices(length, rmse))
     }
-}
 
-impl Buffers {
     /// Measures the finished `slices`, of `length` rows each.
     fn match_slices(&mut self, length: usize, rmse: f64) -> Performance {
-        let (share, count) = ((length as f64).recip(), self.slices.len());
+        let (share, count) = ((length as f64).recip(), self.buffers.slices.len());
         let ranked_arm = |arm: usize| {
-            self.slices.iter().map(move |slice| Run {
+            self.buffers.slices.iter().map(move |slice| Run {
                 benefit: slice.benefit,
                 outcome: slice.events[arm] * share,
                 size: 1,
             })
         };
-        match_arms(ranked_arm, [count as u64; 2], count, rmse, &mut self.pairs)
+        match_arms(
+            ranked_arm,
+            [count as u64; 2],
+            count,
+            rmse,
+            &mut self.matcher,
+        )
     }
 }
 

@@ -7,12 +7,11 @@ use std::ops::Range;
 
 use crate::methods::Curve;
 use crate::metrics::pairs::Quarters;
-use crate::metrics::pairs::calibration::Calibration;
 use crate::metrics::pairs::slices::{Run, runs};
 use crate::numeric::gather;
 use crate::numeric::sort::argsort;
-use crate::simulation::population::definition::match_arms;
-use crate::simulation::population::{Performance, Population};
+use crate::simulation::population::definition::{Matcher, match_arms};
+use crate::simulation::population::{Depth, Performance, Population};
 
 /// The fewest rows for which `Bands` are used. With fewer, bands are too uneven and save little.
 const MIN_ROWS: usize = 8192;
@@ -93,12 +92,15 @@ impl<'a> Steps<'a> {
         population: &Population,
         arms: [impl RankedArm; 2],
         squares: f64,
-        buffer: &mut Calibration,
+        matcher: &mut Matcher,
     ) -> Performance {
+        let rmse = (squares / population.x.rows() as f64).sqrt();
+        if matcher.depth == Depth::Error {
+            return Performance::without_pairs(rmse);
+        }
         let rankings = arms.map(|arm| self.ranking(&arm));
         let arm = |arm: usize| rankings[arm].iter().copied();
-        let rmse = (squares / population.x.rows() as f64).sqrt();
-        match_arms(arm, population.arm_sizes, population.slices, rmse, buffer)
+        match_arms(arm, population.arm_sizes, population.slices, rmse, matcher)
     }
 }
 

@@ -10,17 +10,18 @@ use super::monotone_runs::MonotoneRuns;
 use super::segments::Arm;
 use crate::methods::Curve;
 use crate::metrics::loess::Points;
-use crate::metrics::pairs::calibration::Calibration;
+use crate::metrics::pairs::PairMetrics;
 use crate::metrics::pairs::slices::runs;
 use crate::metrics::pairs::untied::{event, has_ties, pair_off, tag};
 use crate::numeric::sort::Sorter;
-use crate::simulation::population::definition::{self, ici_for_benefit, match_arms};
-use crate::simulation::population::{Performance, Population};
+use crate::simulation::population::definition::{self, Matcher, match_arms};
+use crate::simulation::population::{Depth, Performance, Population};
 
 pub struct IndividualEvaluator<'a> {
     population: &'a Population,
     arms: [Arm; 2],
     buffers: Buffers,
+    matcher: Matcher,
 }
 
 #[derive(Default)]
@@ -35,15 +36,15 @@ struct Buffers {
     benefit: Vec<f64>,
     runs: MonotoneRuns,
     merger: Merger,
-    pairs: Calibration,
 }
 
 impl<'a> IndividualEvaluator<'a> {
-    pub fn new(population: &'a Population) -> Self {
+    pub fn new(population: &'a Population, depth: Depth) -> Self {
         Self {
             population,
             arms: Default::default(),
             buffers: Buffers::default(),
+            matcher: Matcher::new(depth),
         }
     }
 
@@ -74,7 +75,7 @@ impl<'a> IndividualEvaluator<'a> {
         }
         let rmse = definition::rmse(population, benefit);
         self.match_tagged(rmse).unwrap_or_else(|| {
-            let Buffers { sorted, pairs, .. } = &mut self.buffers;
+            let sorted = &self.buffers.sorted;
             let ranked_arm = |arm: usize| {
                 let (sorted, events) = &sorted[arm];
                 runs(sorted, |at| (1, events[at].into()))
@@ -84,7 +85,7 @@ impl<'a> IndividualEvaluator<'a> {
                 population.arm_sizes,
                 population.slices,
                 rmse,
-                pairs,
+                &mut self.matcher,
             )
         })
     }
@@ -99,32 +100,39 @@ impl<'a> IndividualEvaluator<'a> {
                     squares += arm.squared_error_of_level(level, rows);
                 }
             }
-            return Some(steps.evaluate(self.population, arms, squares, &mut buffers.pairs));
+            return Some(steps.evaluate(self.population, arms, squares, &mut self.matcher));
         }
+        let is_ranked = self.matcher.depth > Depth::Error;
         for (arm, tagged) in arms.into_iter().zip(&mut buffers.tagged) {
             squares += arm.predict(curve, &mut buffers.benefit, &mut buffers.runs)?;
-            (buffers.merger).sort(&buffers.benefit, buffers.runs.if_few()?, tagged);
+            if is_ranked {
+                (buffers.merger).sort(&buffers.benefit, buffers.runs.if_few()?, tagged);
+            }
         }
-        self.match_tagged((squares / self.population.x.rows() as f64).sqrt())
+        let rmse = (squares / self.population.x.rows() as f64).sqrt();
+        match is_ranked {
+            true => self.match_tagged(rmse),
+            false => Some(Performance::without_pairs(rmse)),
+        }
     }
 
     /// Measures the two arms in `tagged`. Returns `None` where benefits differ only in their tags.
     fn match_tagged(&mut self, rmse: f64) -> Option<Performance> {
-        let Buffers { tagged, pairs, .. } = &mut self.buffers;
+        let (tagged, matcher) = (&mut self.buffers.tagged, &mut self.matcher);
         let [control, treated] = tagged;
         if control.len() == treated.len() && control.len().is_multiple_of(4) {
             let (c_for_benefit, quarters) = pair_off(control, treated)?;
-            let ici_for_benefit = ici_for_benefit(&Points {
+            let calibration = matcher.calibration(&Points {
                 x: control,
                 y: treated,
                 ends: None,
             });
-            return Some(Performance {
-                rmse,
+            let pairs = PairMetrics {
                 c_for_benefit,
-                ici_for_benefit,
                 quarters,
-            });
+                ..calibration
+            };
+            return Some(Performance { rmse, pairs });
         }
         let ranked_arm = |arm: usize| {
             let tagged = &tagged[arm];
@@ -132,6 +140,6 @@ impl<'a> IndividualEvaluator<'a> {
         };
         let (sizes, slices) = (self.population.arm_sizes, self.population.slices);
         (!tagged.iter().any(|arm| has_ties(arm)))
-            .then(|| match_arms(ranked_arm, sizes, slices, rmse, pairs))
+            .then(|| match_arms(ranked_arm, sizes, slices, rmse, matcher))
     }
 }

@@ -22,10 +22,10 @@
 //! # How they are tested
 //!
 //! `population::tests` draws populations of every layout, with and without ties, and curves that
-//! are flat, stepped, wavy, saturated or all but zero. On each, the shortcuts and the definition
-//! must both match a brute-force computation over single patients to 1e-10. The one approximation,
-//! `curve_risk_calibration`, must match to 2e-4. `htekit check` also recomputes the metrics of
-//! whole replications in NumPy.
+//! are flat, stepped, wavy, saturated or all but zero, on either link. On each, the shortcuts and
+//! the definition must both match a brute-force computation over single patients to 1e-10. The one
+//! approximation, `curve_risk_calibration`, must match to 2e-4. `htekit check` also recomputes the
+//! metrics of whole replications in NumPy.
 
 mod aggregated;
 mod by_risk;
@@ -42,8 +42,8 @@ use by_risk::{Bands, outcome_by_quarter};
 use individual::IndividualEvaluator;
 use linear_predictor::ConstantBlocks;
 
-use super::definition::risk_overfit;
-use super::{Outcomes, Performance, Population};
+use super::definition::{risk_overfit, rmse};
+use super::{Depth, Outcomes, Performance, Population};
 use crate::methods::Curve;
 use crate::metrics::pairs::untied::tag;
 use crate::numeric::{Linear, Matrix};
@@ -91,6 +91,7 @@ macro_rules! either {
 /// them, but no result depends on what was evaluated before.
 pub struct Evaluator<'a> {
     population: &'a Population,
+    depth: Depth,
     layout: Layout<'a>,
     /// The linear predictor of the risk model last given to `rank`, for each row.
     u: Vec<f64>,
@@ -100,17 +101,18 @@ pub struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(population: &'a Population) -> Self {
+    pub fn new(population: &'a Population, depth: Depth) -> Self {
         let layout = match &population.outcomes {
             Outcomes::Aggregated { events, patients } => Layout::Aggregated(Box::new(
-                AggregatedEvaluator::new(population, events, patients.as_deref()),
+                AggregatedEvaluator::new(population, events, patients.as_deref(), depth),
             )),
             Outcomes::Individual { .. } => {
-                Layout::Individual(Box::new(IndividualEvaluator::new(population)))
+                Layout::Individual(Box::new(IndividualEvaluator::new(population, depth)))
             }
         };
         Self {
             population,
+            depth,
             layout,
             u: Vec::new(),
             predictions: Vec::new(),
@@ -121,7 +123,10 @@ impl<'a> Evaluator<'a> {
     /// Evaluates any finite predictions of benefit for the rows of `Population::x`.
     pub fn evaluate(&mut self, benefit: &[f64]) -> Performance {
         assert_eq!(benefit.len(), self.population.x.rows());
-        either!(&mut self.layout, layout => layout.evaluate(benefit))
+        match self.depth {
+            Depth::Error => Performance::without_pairs(rmse(self.population, benefit)),
+            _ => either!(&mut self.layout, layout => layout.evaluate(benefit)),
+        }
     }
 
     /// The overfitting of each arm's predicted risks; see `definition::risk_overfit`.
@@ -139,11 +144,19 @@ impl<'a> Evaluator<'a> {
 
     /// The result of `evaluate` for the predictions of a curve in `u`.
     pub fn evaluate_curve(&mut self, curve: &Curve) -> Performance {
-        either!(&mut self.layout, layout => layout.evaluate_curve(curve).unwrap_or_else(|| {
-            self.predictions.resize(self.u.len(), 0.0);
-            curve.benefit(&self.u, &mut self.predictions);
-            layout.evaluate(&self.predictions)
-        }))
+        either!(&mut self.layout, layout => layout.evaluate_curve(curve)).unwrap_or_else(|| {
+            let mut benefit = std::mem::take(&mut self.predictions);
+            benefit.resize(self.u.len(), 0.0);
+            curve.benefit(&self.u, &mut benefit);
+            let performance = self.evaluate(&benefit);
+            self.predictions = benefit;
+            performance
+        })
+    }
+
+    /// The predictions of a curve in `u` for the rows of `Population::x`.
+    pub fn curve_benefit(&self, curve: &Curve) -> Vec<f64> {
+        curve.benefits(&self.u)
     }
 
     /// The observed benefit in each quarter of `u`.
