@@ -162,9 +162,11 @@ def test_replaced_files_keep_their_permissions(command, inputs, name):
     for path, wanted in modes.items():
         Path(path).chmod(wanted)
         os.utime(path, (0, 0))
+    # A run that has nothing to add leaves its results as they are.
+    Path("study.toml").write_text("n = 400\n")
     assert command(*words(name))[0] == 0
     assert {path: mode(path) for path in modes} == modes
-    assert all(Path(path).stat().st_mtime for path in modes if "pieces" not in path)
+    assert all(Path(path).stat().st_mtime for path in modes)
 
 
 @posix_only

@@ -14,6 +14,8 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+# A fork is noticed only if this is imported before it.
+from htekit import _fork  # noqa: F401
 from htekit._core import VERSION
 from htekit.errors import InputError
 

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import math
 import numbers
-import os
 from collections.abc import Collection
 from contextlib import suppress
 
+from htekit._limits import cores, free_memory
 from htekit.errors import InputError, unknown_name
 
 MAX_THREADS = 1024
@@ -57,30 +57,14 @@ def thread_count(threads: object) -> int:
     """The threads to use: those asked for, or one for each core that this process may run on."""
     if threads is not None:
         return whole_number("threads", threads, low=1, high=MAX_THREADS)
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
-
-
-def free_address_space() -> float:
-    """The bytes that a limit on virtual memory (`ulimit -v`) leaves this process, if it has one."""
-    import psutil
-
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        limit = process.rlimit(psutil.RLIMIT_AS)[0]
-        if limit != psutil.RLIM_INFINITY:
-            return limit - process.memory_info().vms
-    return math.inf
+    return cores()
 
 
 def require_memory(job: str, size: float, *, remedy: str) -> None:
     """Refuse a job whose `size` in bytes exceeds the free memory, before any is allocated."""
     if size < 2**27:
         return
-    import psutil
-
-    free = min(psutil.virtual_memory().available, free_address_space())
+    free = free_memory()
     if size > free:
         raise InputError(
             f"{job} needs about {size / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "

@@ -3,6 +3,7 @@ import math
 import pytest
 
 from htekit.simulation import _batch, _executors, _folder
+from htekit.simulation._results import KEY
 
 
 @pytest.fixture
@@ -24,4 +25,19 @@ def computed(monkeypatch):
         return run_task(job, task, stop)
 
     monkeypatch.setattr(_batch, "_run_task", watched)
+    return seen
+
+
+@pytest.fixture
+def fitted(monkeypatch):
+    """The (scenario key, replication, method) of each row that this process computes."""
+    seen = []
+    as_rows = _executors.as_rows
+
+    def watched(*arguments):
+        rows = as_rows(*arguments)
+        seen.extend(rows.select(KEY, "replication", "method").rows())
+        return rows
+
+    monkeypatch.setattr(_executors, "as_rows", watched)
     return seen

@@ -59,19 +59,21 @@ _folder._PIECE_ROWS = 1
 
 def test_ten_kills_change_nothing(tmp_path, command):
     moments = random.Random(0)
-    replications = 0
+    replications = saved = 0
     for kill in range(10):
         before = pieces(tmp_path)
         # Each start has work left, and some come close enough to its end to be killed publishing.
         replications += moments.choice([20, 100])
         with started(tmp_path, replications, first=RESTLESS) as process:
             if kill:
-                wait_until(lambda before=before: pieces(tmp_path) != before)
+                wait_until(lambda before=before: pieces(tmp_path) - before or process.poll() == 0)
                 time.sleep(moments.uniform(0, 0.2))
             else:
                 wait_until(lambda: any(tmp_path.iterdir()))
             process.kill()
-        assert pieces(tmp_path) >= before
+        if (tmp_path / "scenarios.parquet").exists():
+            saved, earlier = load_results(tmp_path).height, saved
+            assert saved >= earlier
     assert command(*arguments(tmp_path, replications))[0] == 0
     assert pl.read_parquet(tmp_path / "results.parquet").equals(undisturbed(replications))
     assert not list(tmp_path.rglob("*.part")) + list(tmp_path.rglob("*.damaged"))
@@ -154,7 +156,10 @@ def test_the_command_on_dask(client, tmp_path, command):
 
 
 def test_a_function_on_dask(client):
-    options = {"replications": 5, "methods": [lambda trial: lambda x: x[:, 0] * trial.y.mean()]}
+    options = {
+        "replications": 5,
+        "methods": [lambda trial: lambda x: x[:, 0] * trial.y.mean() / 10],
+    }
     assert simulate(small(), executor=client, **options).equals(simulate(small(), **options))
 
 

@@ -156,7 +156,8 @@ def test_ctrl_c_stops_the_threads(computed):
 
 
 def test_an_unfittable_trial_is_a_failed_row():
-    results = simulate(small(217, n=4), replications=30, methods=["constant"])
+    with pytest.warns(UserWarning, match="'constant' failed in every replication"):
+        results = simulate(small(217, n=4), replications=30, methods=["constant"])
     failed = results.filter(status="failed")
     assert results.height == 30
     assert failed.height > 0
@@ -166,7 +167,7 @@ def test_an_unfittable_trial_is_a_failed_row():
 
 def test_simulate_trial_is_the_trial_that_methods_see():
     seen = []
-    method = lambda trial: seen.append(trial.frame()) or (lambda x: x[:, 0])  # noqa: E731
+    method = lambda trial: seen.append(trial.frame()) or (lambda x: 0 * x[:, 0])  # noqa: E731
     simulate(small(217), replications=3, seed=4, methods=[method], threads=1)
     trial = simulate_trial(small(217), replication=2, seed=4)
     names = [covariate["name"] for covariate in checked(small(217))[0].parameters["covariates"]]

@@ -61,10 +61,12 @@ def run(
     from htekit.cli._simulate_studies import find_study
     from htekit.cli._simulate_tables import print_run
     from htekit.simulation import simulate_to_folder
+    from htekit.simulation._sweep import resolved_methods
 
     found, its_methods, view = find_study(study)
     frame = _selected(found.scenarios, scenarios, where)
     count = _first(replications, found.replications, 500)
+    listed = resolved_methods(methods or its_methods)
     with ExitStack() as stack:
         # A cluster ends a job with SIGTERM, which should save the work as Ctrl-C does.
         stack.enter_context(unwinding_on_termination())
@@ -75,7 +77,7 @@ def run(
                 frame,
                 folder,
                 replications=count,
-                methods=methods or its_methods,
+                methods=listed,
                 population=_first(population, found.population, "expected"),
                 seed=_first(seed, found.seed, 0),
                 resampled=found.resampled,
@@ -87,7 +89,7 @@ def run(
         except KeyboardInterrupt:
             print_note("Stopped. The same command resumes." if out else "Stopped.")
             raise
-        print_run(finished, frame, count, view, table)
+        print_run(finished.with_methods([m.label for m in listed]), frame, count, view, table)
     if out:
         print_note(f"\nThe results are in {out}")
 

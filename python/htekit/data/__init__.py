@@ -3,6 +3,7 @@
 from htekit.data._example import example_trial
 from htekit.data._intake import ByArm, Intake
 from htekit.data._reopened import Reopened
+from htekit.data._simulated import SimulatedTrial
 from htekit.data._spelling import is_code, key
 from htekit.data._tables import filter_rows, read_table
 from htekit.data._trial import Trial, load_trial
@@ -18,6 +19,7 @@ __all__ = [
     "Encoded",
     "Intake",
     "Reopened",
+    "SimulatedTrial",
     "Source",
     "Table",
     "Term",

@@ -8,7 +8,7 @@ from itertools import compress
 
 from htekit import _core, _records
 from htekit._arguments import require_memory, seed_value, thread_count
-from htekit.data import LEAST_SHARED, Trial
+from htekit.data import LEAST_SHARED, SimulatedTrial, Trial
 from htekit.errors import InputError
 from htekit.methods import DEFAULT, Method, Penalized, RiskBased, resolve
 from htekit.models._model import Model
@@ -17,14 +17,18 @@ from htekit.outcome import Outcome
 
 
 def fit(
-    trial: Trial, method: str | Method = DEFAULT, *, seed: int = 0, threads: int | None = None
+    trial: Trial | SimulatedTrial,
+    method: str | Method = DEFAULT,
+    *,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> Model:
     """Fit a method for predicting benefit to a trial.
 
     For confidence intervals, validation and a report, use `htekit.analyze`.
 
     Args:
-        trial: A trial from `htekit.load_trial`.
+        trial: A trial from `htekit.load_trial`, or the one that your own method gets in a sweep.
         method: A name such as "linear" or "lasso", a label, or an object of `htekit.methods`.
             The default is "linear(shrink=true)"; plain "linear" is the method of Rekkas et al.
         seed: Draws the folds of a penalised method.
@@ -50,6 +54,8 @@ def fit(
         >>> model.curve([0.05, 0.3])["benefit"].is_sorted()  # more risk, more to gain
         True
     """
+    if isinstance(trial, SimulatedTrial):
+        trial = trial.loaded()
     method = method_for(trial, method)
     require_memory(
         f"Fitting {method.label} to {trial.n:,} patients",

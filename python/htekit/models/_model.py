@@ -13,10 +13,10 @@ import polars as pl
 
 from htekit import _core
 from htekit._arguments import real_number, thread_count
-from htekit._arrays import Floats, Values, vector
+from htekit._arrays import Floats, Values, floats, require_finite, vector
 from htekit._files import PathLike, replacing, require_writable, user_path
 from htekit._records import Predictor
-from htekit.data import Design, Encoded, Source, Trial
+from htekit.data import Design, Encoded, SimulatedTrial, Source, Trial
 from htekit.errors import InputError
 from htekit.methods import Method, resolve
 from htekit.models._origin import Origin
@@ -117,6 +117,7 @@ class Model:
 
         Args:
             patients: A frame, a file or one patient's dict; by default the trial's own patients.
+                A model of a `SimulatedTrial` also takes a matrix like its `x`.
             decimal: "." or ",", where a number such as 1,234 is ambiguous.
             dates: "day-first" or "month-first", where a date such as 01/02/2024 is ambiguous.
             threads: At most this many; by default one for each core.
@@ -155,6 +156,16 @@ class Model:
         )
 
     def _encode(self, patients: Source | None, decimal: str | None, dates: str | None) -> Encoded:
+        if (
+            isinstance(patients, np.ndarray)
+            and self.trial
+            and isinstance(self.trial.source, SimulatedTrial)
+        ):
+            x = floats("patients", patients)
+            if x.shape[1:] != self.trial.x.shape[1:]:
+                raise InputError(f"patients has the shape {x.shape}; give the columns of trial.x.")
+            require_finite("patients", x)
+            return Encoded(np.asfortranarray(x), None)
         if patients is not None:
             return self.design.encode(patients, decimal=decimal, dates=dates)
         if self.trial is None:

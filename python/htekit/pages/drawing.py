@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import vl_convert
 
-from htekit._arguments import free_address_space
+from htekit._limits import free_address_space
 from htekit.errors import InputError
 from htekit.pages import _converter
 from htekit.pages.theme import Spec, themed

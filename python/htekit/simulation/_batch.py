@@ -8,8 +8,8 @@ from __future__ import annotations
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -38,6 +38,12 @@ class Job:
     seed: int
     resampled: Floats | None
     numerics_version: int
+
+    def only(self, labels: Container[str]) -> Job:
+        """The job with just these of its methods."""
+        specs = {label: spec for label, spec in self.specs.items() if label in labels}
+        customs = tuple(method for method in self.customs if method.label in labels)
+        return replace(self, specs=specs, customs=customs)
 
     def simulator(self, scenario: Scenario) -> _core.simulation.Simulator:
         return _core.simulation.Simulator(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
-import os
 import re
 import threading
 from collections.abc import Callable, Iterator
@@ -12,55 +12,20 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from htekit import _core
 from htekit._arrays import Floats, vector
+from htekit.data import SimulatedTrial
 from htekit.errors import InputError
+from htekit.models import Model
 from htekit.scenarios import Scenario
 from htekit.simulation._columns import Columns, failed_row
 
 _MAX_REASON_LENGTH = 500
-_IMPORTING_PROCESS = os.getpid()
+# A method sees these of a drawn trial, and nothing of the truth.
+_OBSERVED = ("x", "z", "y", "time", "competing", "horizon")
 # Without this lock, a function that refits one shared model could predict from another trial's fit.
 _ONE_AT_A_TIME = threading.Lock()
-
-
-@dataclass(frozen=True, eq=False)
-class SimulatedTrial:
-    """What a trialist would see of one simulated trial. A `Custom` method's function receives one.
-
-    Attributes:
-        x: A row for each patient and a column for each covariate.
-        z: 1 in the treated arm and 0 in the control arm.
-        y: 1 for the event that treatment should prevent.
-        names: The names of the columns of `x`.
-
-    The arrays are the method's own copies, which it may change.
-
-    Example:
-        >>> import htekit
-        >>> scenarios = htekit.scenarios.grid(n=500)
-        >>> def no_benefit(trial):
-        ...     print(trial.x.shape, trial.frame().columns[-2:])
-        ...     return lambda x: [0.0] * len(x)
-        >>> _ = htekit.simulate(scenarios, methods=[no_benefit], replications=1)
-        (500, 8) ['z', 'y']
-    """
-
-    x: Floats
-    z: Floats
-    y: Floats
-    names: tuple[str, ...]
-
-    def frame(self) -> pl.DataFrame:
-        """The covariates, `z` and `y`, as `load_trial` takes them."""
-        if os.getpid() != _IMPORTING_PROCESS:
-            raise InputError(
-                "Polars hangs in a forked process; make the executor with "
-                'mp_context=multiprocessing.get_context("spawn").'
-            )
-        return pl.DataFrame(dict(zip(self.names, self.x.T, strict=True), z=self.z, y=self.y))
 
 
 @dataclass(frozen=True)
@@ -68,15 +33,16 @@ class Custom:
     """A method written in Python, for `simulate(methods=[...])`.
 
     A plain function will do there too, and is labelled by its name. An exception in the function,
-    or a prediction that is not finite, gives a failed row with the message.
+    or a prediction outside -1 to 1, gives a failed row with the message.
 
     Args:
         label: The method's name in the results.
         function: Takes a `SimulatedTrial` and returns a predictor: a function from a matrix like
-            `trial.x` to each row's benefit, the risk under control minus that under treatment. If
-            it has a parameter named `seed`, it gets a number that is fixed for the replication.
+            `trial.x` to each row's benefit, the risk under control minus that under treatment. It
+            may return a model of `htekit.fit` instead. If it has a parameter named `seed`, it gets
+            a number that is fixed for the replication.
         version: What a run's folder identifies the function by, to refuse a resume after a change.
-            By default that is a fingerprint of its code and of all that the code refers to.
+            Without it, a resume computes a few saved replications again, and compares them.
         thread_safe: Whether several threads may call the function at once. Otherwise the calls
             within a process take turns.
 
@@ -96,7 +62,7 @@ class Custom:
     """
 
     label: str
-    function: Callable[..., Callable[[Floats], Any]]
+    function: Callable[..., Callable[[Floats], Any] | Model]
     _: KW_ONLY
     version: str | None = None
     thread_safe: bool = False
@@ -133,8 +99,9 @@ def custom_rows(
         x = _read_only(drawn["x"])
         # The seed is cut to 31 bits, so that any library's `random_state` accepts it.
         seed = simulator.method_seed(replication) % 2**31
+        observed: dict[str, Any] = {k: v for k, v in drawn.items() if k in _OBSERVED}
         for method in methods:
-            trial = SimulatedTrial(np.copy(x), np.copy(drawn["z"]), np.copy(drawn["y"]), names)
+            trial = SimulatedTrial(names=names, **copy.deepcopy(observed))
             try:
                 with nullcontext() if method.thread_safe else _ONE_AT_A_TIME:
                     predictor = _fitted(method, trial, seed)
@@ -162,6 +129,8 @@ def _read_only(array: Floats) -> Floats:
 
 def _fitted(method: Custom, trial: SimulatedTrial, seed: int) -> Callable[[Floats], Any]:
     predictor = method.function(trial, seed=seed) if method._takes_seed else method.function(trial)
+    if isinstance(predictor, Model):
+        return lambda x: predictor.predict(x)["benefit"]
     if not callable(predictor):
         raise InputError(
             f"The method returned a {type(predictor).__name__}; return a function from a matrix "
@@ -176,6 +145,11 @@ def _predicted(predictor: Callable[[Floats], Any], x: Floats) -> Floats:
         raise InputError(
             f"The predictor gave {len(benefit):,} values for {len(x):,} patients; return one for "
             "each row of its argument."
+        )
+    if np.abs(benefit).max() > 1:
+        raise InputError(
+            "The predictor gave a benefit outside -1 to 1; return the risk under control minus "
+            "that under treatment, not percentages or log odds."
         )
     # The values are copied, since a predictor may reuse its output array.
     return benefit.copy()

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator
 from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from htekit import _core
 from htekit._arguments import thread_count
 from htekit.errors import InputError
 from htekit.simulation._batch import Batch, BatchResult, Job, run_batch
+from htekit.simulation._progress import showing_progress
 from htekit.simulation._results import as_rows
 from htekit.simulation._schedule import Schedule
 
@@ -86,6 +87,23 @@ def _require_picklable(job: Job) -> None:
                 f"The method {method.label!r} cannot be sent to another process ({error}); define "
                 "it with def, at the top level of a module."
             ) from None
+
+
+def compute(
+    schedules: list[Schedule],
+    pool: Pool,
+    keep: Callable[[list[pl.DataFrame]], None],
+    *,
+    total: int | None = None,
+) -> None:
+    """Hand rows to `keep` as they come. Given the sweep's `total` replications, show progress."""
+    shown = showing_progress(schedules, total=total) if total else nullcontext(lambda: None)
+    with shown as show:
+        for schedule in schedules:
+            with closing(run_schedule(schedule, pool)) as arrivals:
+                for parts in arrivals:
+                    keep(parts)
+                    show()
 
 
 def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame], None, None]:

@@ -7,6 +7,7 @@ import json
 import os
 import platform
 import time
+import uuid
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,31 +19,32 @@ import polars as pl
 
 from htekit import _core
 from htekit._arrays import Floats
-from htekit._files import replacing, require_writable
+from htekit._files import checksum, replacing, require_writable
 from htekit.data import write_csv
 from htekit.errors import InputError
 from htekit.pages.drawing import EngineError
 from htekit.scenarios import Scenario, checked, truth
 from htekit.scenarios._frame import label_names
-from htekit.simulation._results import KEY
-from htekit.simulation._run import (
+from htekit.simulation._format_1 import PUBLISHED
+from htekit.simulation._manifest import (
     FORMAT,
+    FORMAT_1,
     FORMAT_VERSION,
     MANIFEST,
     PIECES,
-    PUBLISHED,
     REPORT,
+    RESULTS,
     SCENARIOS,
+    SUMMARY,
     TRUTH,
-    Run,
-    is_resampled,
+    differences,
     read_frame,
     read_manifest,
-    read_pieces,
 )
+from htekit.simulation._results import KEY
+from htekit.simulation._run import Run, is_resampled
+from htekit.simulation._saved import Saved
 
-RESULTS = "results.parquet"
-SUMMARY = "summary.csv"
 _LOCK = ".htekit.lock"
 _DRAFTS = "*.????????.part"
 _FIRST_SAVE_SECONDS = 0.25
@@ -62,7 +64,9 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[Writer]:
         lock = filelock.FileLock(folder / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
-            f"Another run is writing to {folder}; wait for it to end, or choose another folder."
+            f"Another run is writing to {folder}; wait for it to end, or choose another folder. "
+            "If none is, on any machine, the lock is stale, as a killed run leaves it on a file "
+            f"system without flock: remove {folder / _LOCK}."
         ) from None
     with lock:
         # Another run may have written to the folder between the first check and the lock.
@@ -72,7 +76,7 @@ def writing(folder: Path, settings: Mapping[str, Any]) -> Iterator[Writer]:
 
 def _require_usable(folder: Path, settings: Mapping[str, Any]) -> None:
     if (folder / MANIFEST).exists():
-        difference = next(_differences(read_manifest(folder), settings), None)
+        difference = next(differences(read_manifest(folder), settings), None)
         if difference:
             raise InputError(f"{folder} holds a run {difference}, or choose another folder.")
     elif folder.is_dir():
@@ -84,79 +88,54 @@ def _require_usable(folder: Path, settings: Mapping[str, Any]) -> None:
                 )
 
 
-def _differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
-    if saved["numerics_version"] != wanted["numerics_version"]:
-        yield (
-            f"of numerics version {saved['numerics_version']}, and this htekit has version "
-            f"{wanted['numerics_version']}. Use the htekit that began it"
-        )
-    for name in ("seed", "population"):
-        if saved[name] != wanted[name]:
-            yield f"with the {name} {saved[name]!r}, not {wanted[name]!r}. Give the same {name}"
-    if set(saved["methods"]) != set(wanted["methods"]):
-        yield f"of the methods {saved['methods']}, not {wanted['methods']}. Give the same methods"
-    for label, definition in wanted["definitions"].items():
-        if saved["definitions"].get(label) != definition:
-            yield (
-                f"in which the method {label!r} was another: its code has changed, or a value or "
-                "a library that it uses. Restore the method"
-            )
-
-
 class Writer:
-    """Saves rows as they come. Nothing that an earlier command saved is ever dropped."""
+    """Saves rows as they come, and drops none that was saved. Nothing changes before `begin`."""
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]) -> None:
-        self._folder = folder
-        earlier = read_manifest(folder) if (folder / MANIFEST).exists() else {}
-        build = {
-            "htekit": _core.VERSION,
-            "python": platform.python_version(),
-            "platform": f"{platform.system()} {platform.machine()}",
-        }
-        builds = earlier.get("builds", [])
-        self._manifest = {
-            "format": FORMAT,
-            "format_version": FORMAT_VERSION,
-            **settings,
-            "builds": builds if build in builds else [*builds, build],
-        }
-        self._catalog = read_frame(folder / SCENARIOS) if (folder / SCENARIOS).exists() else None
-        for draft in [*folder.glob(_DRAFTS), *(folder / PIECES).glob(_DRAFTS)]:
-            draft.unlink(missing_ok=True)
-        self._write(MANIFEST, json.dumps(self._manifest, indent=2).encode())
-        (folder / PIECES).mkdir(exist_ok=True)
-        self.pieces = read_pieces(folder, self._manifest)
-        for file in self.pieces.unusable:
-            file.replace(file.with_suffix(".damaged"))
+        self._folder, self._settings = folder, settings
+        new = {"format": FORMAT, "format_version": FORMAT_VERSION, **settings}
+        new |= {"salt": uuid.uuid4().hex, "checksums": [None], "current": []}
+        self.manifest = read_manifest(folder) if (folder / MANIFEST).exists() else new
+        catalog = read_frame(folder / SCENARIOS) if (folder / SCENARIOS).exists() else None
+        self.saved = Saved(folder, self.manifest, catalog)
+        self._catalog = None if catalog is None else catalog.drop(PUBLISHED, strict=False)
         self._unsaved: list[pl.DataFrame] = []
         self._began = self._saved_at = time.monotonic()
 
-    def add_scenarios(
-        self, frame: pl.DataFrame, scenarios: list[Scenario], resampled: Floats | None
-    ) -> list[tuple[Scenario, int]]:
-        """Record a command's scenarios in the folder.
+    def earlier_scenarios(self) -> list[Scenario]:
+        """The folder's scenarios, but for resampled ones, whose patients are not saved."""
+        if self._catalog is None:
+            return []
+        others = self._catalog.filter(~is_resampled(self._catalog)).drop(KEY)
+        return checked(others) if len(others) else []
 
-        Returns the scenarios whose pieces no longer cover what `results.parquet` had, each with the
-        number of replications to restore.
-        """
+    def begin(
+        self, frame: pl.DataFrame, scenarios: list[Scenario], resampled: Floats | None
+    ) -> None:
+        """Tidy the folder, migrate format 1, and record a command's scenarios and methods."""
+        for draft in [*self._folder.glob(_DRAFTS), *(self._folder / PIECES).glob(_DRAFTS)]:
+            draft.unlink(missing_ok=True)
+        self._record(format_version=FORMAT_VERSION)
+        self._set_damaged_files_aside()
+        if FORMAT_1 in self.manifest["checksums"] and self._catalog is not None:
+            # The old results have only ids, so they gain their keys before any id can move.
+            self._fold()
         listed = frame.with_columns(
             pl.col("scenario").cast(pl.Int64), pl.Series(KEY, [s.key for s in scenarios])
         )
+        catalog = listed if self._catalog is None else _merged(self._catalog, listed)
+        settings = self._merged_settings()
+        same = self._catalog is not None and catalog.equals(self._catalog)
+        if not same or any(settings[k] != self.manifest.get(k) for k in ("methods", "builds")):
+            settings["current"] = []
+        if FORMAT_1 in self.manifest["checksums"]:
+            settings["checksums"] = [None]
+        self._record(**settings)
         if resampled is not None:
             self._save_truth(listed.filter(is_resampled(frame)), resampled)
-        self._catalog = _merged(self._catalog, listed)
-        self._write_frame(SCENARIOS, self._catalog)
-        counts = self._catalog.select(KEY, PUBLISHED).rows()
-        damaged = self._catalog.filter(
-            pl.Series([bool(self.pieces.missing(*count)) for count in counts])
-        )
-        known = {scenario.key: scenario for scenario in scenarios}
-        # Resampled patients are not saved, so their scenarios are restored only when a command
-        # lists them again.
-        others = damaged.filter(~is_resampled(damaged)).drop(KEY, PUBLISHED)
-        known |= {scenario.key: scenario for scenario in (checked(others) if len(others) else [])}
-        return [(known[k], count) for k, count in damaged[KEY, PUBLISHED].rows() if k in known]
+        self._catalog = catalog
+        self._write_frame(SCENARIOS, catalog)
+        self._began = self._saved_at = time.monotonic()
 
     def add(self, parts: list[pl.DataFrame]) -> None:
         """Buffer rows. They are saved often at the start of a run, and later every few seconds."""
@@ -169,53 +148,99 @@ class Writer:
     def save(self) -> None:
         parts, self._unsaved = self._unsaved, []
         if parts:
+            if self.manifest["current"]:
+                self._record(current=[])
             with self._explaining():
-                self.pieces.add(parts)
+                self.saved.add(parts)
             self._saved_at = time.monotonic()
 
-    def run(self) -> Run:
-        assert self._catalog is not None
-        return Run(self._folder, self._manifest, self._catalog, self.pieces)
-
-    def publish(self, *, report: bool) -> None:
-        """Write `results.parquet` and `summary.csv` from all saved pieces, a chunk at a time."""
-        assert self._catalog is not None
-        run = self.run()
-        with (
-            self._explaining(),
-            replacing(self._folder / RESULTS) as results_draft,
-            replacing(self._folder / SUMMARY) as summary_draft,
-            results_draft.open("wb") as results_file,
-            summary_draft.open("wb") as summary_file,
-            ExitStack() as cleanup,
-        ):
-            # Chunks go through files, because Polars would run a generator on a thread of its own,
-            # which Ctrl-C leaves running while Python ends.
-            parts: list[Path] = []
-            for results in _results(run, summary_file):
-                parts.append(self._folder / f"{RESULTS}.{len(parts):08}.part")
-                cleanup.callback(parts[-1].unlink, missing_ok=True)
-                parts[-1].touch(0o600)
-                with parts[-1].open("wb") as file:
-                    results.write_ipc(file, compression="lz4")
-            pl.scan_ipc(parts, glob=False).sink_parquet(
-                results_file, compression="lz4", row_group_size=_ROW_GROUP
-            )
-        whole = [self._saved_without_gap(key) for key in self._catalog[KEY]]
-        self._catalog = self._catalog.with_columns(pl.Series(PUBLISHED, whole))
-        self._write_frame(SCENARIOS, self._catalog)
-        if report:
+    def finish(self, *, report: bool) -> Run:
+        """Write those of the results, the summary and the page that are not up to date."""
+        if not (self._is_current(RESULTS) and self._is_current(SUMMARY)):
+            self._fold()
+        if report and not self._is_current(REPORT):
             try:
-                run.write_report()
+                self._run().write_report()
+                self._record(current=[RESULTS, SUMMARY, REPORT])
             except EngineError as error:
                 warnings.warn(
                     f"{error} The results are saved, but {REPORT} was not written; "
                     f"'htekit report {self._folder}' writes it later.",
                     stacklevel=4,
                 )
+        return self._run()
 
-    def _saved_without_gap(self, key: str) -> int:
-        return self.pieces.missing(key, self.pieces.end(key) + 1)[0].start
+    def _is_current(self, name: str) -> bool:
+        return name in self.manifest["current"] and (self._folder / name).exists()
+
+    def _run(self) -> Run:
+        assert self._catalog is not None
+        return Run(self._folder, self.manifest, self._catalog, self.saved)
+
+    def _merged_settings(self) -> dict[str, Any]:
+        """The command's settings, with the methods and builds that the folder had before."""
+        earlier, listed = self.manifest, self._settings["methods"]
+        methods = listed if set(listed) >= set(earlier["methods"]) else earlier["methods"] + listed
+        build = {
+            "htekit": _core.VERSION,
+            "python": platform.python_version(),
+            "platform": f"{platform.system()} {platform.machine()}",
+        }
+        builds = earlier.get("builds", [])
+        return {
+            **self._settings,
+            "methods": list(dict.fromkeys(methods)),
+            "definitions": earlier["definitions"] | self._settings["definitions"],
+            "builds": builds if build in builds else [*builds, build],
+        }
+
+    def _set_damaged_files_aside(self) -> None:
+        if not self.saved.damaged:
+            return
+        lost = self._folder / RESULTS in self.saved.damaged
+        warnings.warn(
+            f"In {self._folder}, "
+            + (f"{RESULTS} is" if lost else f"{len(self.saved.damaged):,} piece(s) are")
+            + " damaged or missing. What is left is set aside as *.damaged, and the rows that this "
+            "command lists are computed again.",
+            stacklevel=5,
+        )
+        for file in self.saved.damaged:
+            with suppress(FileNotFoundError):
+                file.rename(file.with_suffix(f".{uuid.uuid4().hex[:8]}.damaged"))
+        self._record(current=[], checksums=[None] if lost else self.manifest["checksums"])
+
+    def _fold(self) -> None:
+        """Write `results.parquet` and `summary.csv` from every saved row, and remove the pieces.
+
+        Each row is in some file at every moment: the manifest accepts both the old and the new
+        results while one replaces the other, and the pieces go last.
+        """
+        run = self._run()
+        with self._explaining():
+            kept = self._set_unlisted_rows_apart(run)
+            with (
+                replacing(self._folder / SUMMARY) as summary_draft,
+                replacing(self._folder / RESULTS) as results_draft,
+            ):
+                _write_results(run, results_draft, summary_draft)
+                written = checksum(results_draft)
+                self._record(checksums=[*self.manifest["checksums"], written], current=[])
+            self._record(checksums=[written])
+            for piece in self.saved.pieces.keys() - kept:
+                piece.unlink(missing_ok=True)
+            with suppress(OSError):  # The folder stays if it has anything else.
+                (self._folder / PIECES).rmdir()
+        self._record(current=[RESULTS, SUMMARY])
+        self.saved = Saved(self._folder, self.manifest, self._catalog)
+
+    def _set_unlisted_rows_apart(self, run: Run) -> set[Path]:
+        """Keep as pieces the scenarios that have no id, because `scenarios.parquet` was removed."""
+        ends: dict[str, int] = {}
+        for (key, _), replications in self.saved.held.items():
+            ends[key] = max(ends.get(key, 0), replications.bit_length())
+        unlisted = ends.keys() - set(run._ids[KEY])
+        return {self.saved.add([self.saved.read([key], range(ends[key]))]) for key in unlisted}
 
     def _save_truth(self, listed: pl.DataFrame, resampled: Floats) -> None:
         """Save resampled scenarios' true benefit, which cannot be computed without patients."""
@@ -227,17 +252,19 @@ class Writer:
             curves = pl.concat([earlier.join(listed, on=KEY, how="anti"), curves], how="diagonal")
         self._write_frame(TRUTH, curves)
 
+    def _record(self, **changes: Any) -> None:
+        self.manifest = self.manifest | changes
+        self._write(MANIFEST, json.dumps(self.manifest, indent=2).encode())
+
     def _write_frame(self, name: str, frame: pl.DataFrame) -> None:
         buffer = io.BytesIO()
         frame.write_parquet(buffer)
         self._write(name, buffer.getvalue())
 
     def _write(self, name: str, content: bytes) -> None:
-        """Write and sync a file that cannot be recomputed, so that it outlasts a power cut."""
         with self._explaining(), replacing(self._folder / name) as draft, draft.open("wb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            _sync(file)
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:
@@ -245,13 +272,47 @@ class Writer:
             yield
         # Polars wraps a failure of the disk in an error of its own.
         except (OSError, pl.exceptions.ComputeError) as error:
+            if isinstance(error, _WriteError):
+                raise
             # Windows does not replace a file that is open, as the summary may be in Excel.
             denied = isinstance(error, PermissionError)
             remedy = "close its files and check its permissions" if denied else "make room"
-            raise OSError(
+            raise _WriteError(
                 f"Could not write to {self._folder} ({error}). What was saved is kept: {remedy}, "
                 "then run the same command again."
             ) from error
+
+
+class _WriteError(OSError):
+    """A failure of the disk that has been explained."""
+
+
+def _sync(file: IO[bytes]) -> None:
+    """Make a file outlast a power cut, before it replaces the only other copy of its content."""
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _write_results(run: Run, results: Path, summary: Path) -> None:
+    """Write both files a chunk at a time."""
+    with (
+        results.open("wb") as results_file,
+        summary.open("wb") as summary_file,
+        ExitStack() as cleanup,
+    ):
+        # Chunks go through files, because Polars would run a generator on a thread of its own,
+        # which Ctrl-C leaves running while Python ends.
+        parts: list[Path] = []
+        for chunk in _results(run, summary_file):
+            parts.append(run.folder / f"{RESULTS}.{len(parts):08}.part")
+            cleanup.callback(parts[-1].unlink, missing_ok=True)
+            parts[-1].touch(0o600)
+            with parts[-1].open("wb") as file:
+                chunk.write_ipc(file, compression="lz4")
+        pl.scan_ipc(parts, glob=False).sink_parquet(
+            results_file, compression="lz4", row_group_size=_ROW_GROUP
+        )
+        _sync(results_file)
 
 
 def _results(run: Run, summary_file: IO[bytes]) -> Iterator[pl.DataFrame]:
@@ -269,16 +330,11 @@ def _csv(frame: pl.DataFrame) -> bytes:
     return buffer.getvalue()
 
 
-def _merged(earlier: pl.DataFrame | None, listed: pl.DataFrame) -> pl.DataFrame:
+def _merged(earlier: pl.DataFrame, listed: pl.DataFrame) -> pl.DataFrame:
     """The listed scenarios, then the earlier ones that they do not replace.
 
     An earlier scenario keeps its id unless a listed scenario has taken it.
     """
-    if earlier is None:
-        return listed.with_columns(pl.lit(0, pl.Int64).alias(PUBLISHED))
-    published = earlier.group_by(KEY).agg(pl.col(PUBLISHED).max())
-    listed = listed.join(published, on=KEY, how="left", maintain_order="left")
-    listed = listed.with_columns(pl.col(PUBLISHED).fill_null(0))
     # Published grids repeat some parameters under other labels; those are scenarios of their own.
     alike = [
         name

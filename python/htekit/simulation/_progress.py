@@ -15,28 +15,33 @@ _MAX_SILENCE_SECONDS = 60.0
 
 
 @contextmanager
-def showing_progress(schedule: Schedule, *, saved: int) -> Iterator[Callable[[], None]]:
-    """A function that shows the schedule's state: as a bar in a terminal, as lines in a log."""
+def showing_progress(schedules: list[Schedule], *, total: int) -> Iterator[Callable[[], None]]:
+    """A function that shows the schedules' state: as a bar in a terminal, as lines in a log."""
     from rich.console import Console
     from rich.progress import BarColumn, Progress
 
     began = time.monotonic()
     next_line = _FIRST_LINE_SECONDS
 
+    saved = total - sum(schedule.replications for schedule in schedules)
+    cost = sum(schedule.cost for schedule in schedules)
+
+    def done() -> int:
+        return sum(schedule.cost_done for schedule in schedules)
+
     def state() -> str:
         elapsed = time.monotonic() - began
-        count = f"{saved + schedule.replications_done:,} of {saved + schedule.replications:,}"
-        if schedule.cost_done == schedule.cost:
+        count = f"{saved + sum(each.replications_done for each in schedules):,} of {total:,}"
+        if done() == cost:
             return f"{count} replications in {_clock(elapsed)}"
-        if not schedule.cost_done:
+        if not done():
             return f"{count} replications, waiting for the first"
-        left = elapsed * (schedule.cost / schedule.cost_done - 1)
-        return f"{count} replications, {_clock(left)} left"
+        return f"{count} replications, {_clock(elapsed * (cost / done() - 1))} left"
 
     def write_line() -> None:
         nonlocal next_line
         elapsed = time.monotonic() - began
-        if elapsed >= next_line and schedule.cost_done < schedule.cost:
+        if elapsed >= next_line and done() < cost:
             next_line = elapsed + min(elapsed, _MAX_SILENCE_SECONDS)
             print(state(), file=sys.stderr, flush=True)
 
@@ -52,8 +57,8 @@ def showing_progress(schedule: Schedule, *, saved: int) -> Iterator[Callable[[],
             refresh_per_second=4,
             redirect_stdout=False,
         ) as bar:
-            task = bar.add_task(state(), total=schedule.cost)
-            yield lambda: bar.update(task, completed=schedule.cost_done, description=state())
+            task = bar.add_task(state(), total=cost)
+            yield lambda: bar.update(task, completed=done(), description=state())
     else:
         yield write_line
     print(state(), file=sys.stderr)

@@ -6,6 +6,7 @@ between commands, so they are joined on only when results are read.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Sequence
 
 import polars as pl
@@ -51,6 +52,19 @@ def as_results(
     rows = pl.concat([ROW_SCHEMA.to_frame(), *parts])
     order = pl.col("method").cast(pl.Enum(methods))
     return with_ids(rows.lazy(), ids).sort("scenario", "replication", order).collect()
+
+
+def warn_of_failures(results: pl.LazyFrame, *, stacklevel: int) -> None:
+    """Warn of each method that has only failed rows, with its commonest reason."""
+    failed = pl.col("status") == "failed"
+    methods = results.group_by("method").agg(failed.all()).collect(engine="streaming")
+    for method in sorted(methods.filter("status")["method"]):
+        reasons = results.filter(method=method).group_by("reason").len().sort("len", "reason")
+        warnings.warn(
+            f"The method {method!r} failed in every replication, most often with: "
+            f"{reasons.collect()['reason'][-1]}",
+            stacklevel=stacklevel,
+        )
 
 
 def checked_results(results: object, columns: Sequence[str] = ()) -> pl.LazyFrame:

@@ -2,82 +2,36 @@
 
 from __future__ import annotations
 
-import json
+import copy
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
 from htekit._arguments import require_memory
 from htekit._files import PathLike, replacing, require_writable, user_path
-from htekit.errors import InputError
+from htekit.errors import InputError, unknown_name
 from htekit.pages.numbers import counted
 from htekit.scenarios import labels, truth
-from htekit.simulation._pieces import Pieces
+from htekit.simulation._format_1 import PUBLISHED
+from htekit.simulation._manifest import (
+    REPORT,
+    RESULTS,
+    SCENARIOS,
+    TRUTH,
+    read_frame,
+    read_manifest,
+)
 from htekit.simulation._results import KEY, ROW_BYTES, as_results, with_ids
+from htekit.simulation._saved import Saved, first
 from htekit.simulation._summary import labelled, summarized
 from htekit.simulation.report.page import page_of
 
-FORMAT = "htekit run"
-FORMAT_VERSION = 1
-MANIFEST = "run.json"
-SCENARIOS = "scenarios.parquet"
-TRUTH = "truth.parquet"
-PIECES = "pieces"
-REPORT = "report.html"
-# This column of scenarios.parquet counts each scenario's replications in the last results.parquet.
-PUBLISHED = "htekit:published"
-# Results depend on these settings, on a scenario's parameters, and on nothing else.
-RESULT_SETTINGS = ("numerics_version", "seed", "population", "definitions")
 _CHUNK_ROWS = 20_000
-
-
-def read_manifest(folder: Path) -> dict[str, Any]:
-    path = folder / MANIFEST
-    if not path.is_file():
-        raise InputError(f"{folder} has no {MANIFEST}; give a folder that simulate wrote.")
-    damaged = InputError(
-        f"{path} is damaged, or is not htekit's; restore it, or choose another folder."
-    )
-    try:
-        manifest = json.loads(path.read_text(encoding="utf-8"))
-    except ValueError:
-        raise damaged from None
-    if not isinstance(manifest, dict) or manifest.get("format") != FORMAT:
-        raise damaged
-    if manifest.get("format_version") != FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has the format version {manifest.get('format_version')!r}, and this htekit "
-            f"reads version {FORMAT_VERSION}; use the htekit that wrote it."
-        )
-    methods, definitions = manifest.get("methods"), manifest.get("definitions")
-    if not (
-        manifest.keys() >= set(RESULT_SETTINGS)
-        and isinstance(methods, list)
-        and isinstance(definitions, dict)
-        and sorted(map(str, methods)) == sorted(definitions)
-    ):
-        raise damaged
-    return manifest
-
-
-def read_pieces(folder: Path, manifest: Mapping[str, Any]) -> Pieces:
-    salt = json.dumps({name: manifest[name] for name in RESULT_SETTINGS}, sort_keys=True)
-    return Pieces(folder / PIECES, salt)
-
-
-def read_frame(path: Path) -> pl.DataFrame:
-    content = path.read_bytes() if path.exists() else b""
-    try:
-        return pl.read_parquet(content)
-    except (OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
-        raise InputError(
-            f"{path} is missing or damaged. Remove it and run the simulation's command again, "
-            "which keeps the saved replications."
-        ) from None
+_T = TypeVar("_T")
 
 
 def is_resampled(scenarios: pl.DataFrame) -> pl.Series:
@@ -86,7 +40,9 @@ def is_resampled(scenarios: pl.DataFrame) -> pl.Series:
 
 
 class Run:
-    """A run's folder as it was when it was opened. `open_run` and `simulate_to_folder` return one.
+    """A run's folder, with the scenarios and methods that it had when it was opened.
+
+    `open_run` and `simulate_to_folder` return one.
 
     Attributes:
         folder: The folder's path.
@@ -103,13 +59,20 @@ class Run:
     """
 
     def __init__(
-        self, folder: Path, settings: Mapping[str, Any], catalog: pl.DataFrame, pieces: Pieces
+        self, folder: Path, settings: Mapping[str, Any], catalog: pl.DataFrame, saved: Saved
     ) -> None:
         self.folder = folder
         self.settings = settings
-        self.scenarios = catalog.drop(KEY, PUBLISHED)
+        self.scenarios = catalog.drop(KEY)
         self._catalog = catalog
-        self._pieces = pieces
+        self._saved = saved
+        self._held = dict(saved.held)
+        # Whether results.parquet has all the rows, under these ids and in this order.
+        self._is_folded = RESULTS in settings["current"]
+        # What is read is narrowed to these scenarios, methods and replications.
+        self._ids = catalog.select(KEY, "scenario").sort("scenario")
+        self._methods: list[str] = settings["methods"]
+        self._end = max(map(int.bit_length, saved.held.values()), default=0)
 
     def __repr__(self) -> str:
         return f"<Run of {counted(self.scenarios.height, 'scenario')} in {self.folder}>"
@@ -124,9 +87,22 @@ class Run:
             parts.append(ids.join(read_frame(self.folder / TRUTH), on=KEY).drop(KEY))
         return pl.concat(parts, how="diagonal_relaxed").sort("scenario", "quantile")
 
+    def with_methods(self, labels: Sequence[str]) -> Run:
+        """This run with only the methods that have these labels, in their order."""
+        if unknown := set(labels) - set(self._methods):
+            raise unknown_name("method", min(unknown), self._methods)
+        run = copy.copy(self)
+        run._methods = list(dict.fromkeys(labels))
+        run._is_folded &= run._methods == sorted(run._methods, key=self._methods.index)
+        run.settings = {**self.settings, "methods": run._methods}
+        return run
+
     def scan(self) -> pl.LazyFrame:
-        """All saved results, in no particular order, without reading them yet."""
-        return with_ids(self._pieces.scan(), self._catalog)
+        """All saved results, in no particular order, without reading them yet.
+
+        Collect the frame of an unfinished run at once: its pieces go when its command ends.
+        """
+        return self._reading(self._scan)
 
     def results(
         self, *, ids: list[int] | None = None, replications: int | None = None
@@ -140,7 +116,7 @@ class Run:
         Yields:
             Frames like that of `simulate`, of about 20,000 rows at most.
         """
-        for results, _ in self._parts(ids, replications):
+        for results, _ in self._narrowed(ids, replications)._parts():
             yield from results
 
     def summaries(
@@ -155,7 +131,7 @@ class Run:
         Yields:
             Frames like that of `summarize`, with the scenarios' labels.
         """
-        for _, summaries in self._parts(ids, replications):
+        for _, summaries in self._narrowed(ids, replications)._parts():
             yield from summaries
 
     def load(
@@ -173,13 +149,14 @@ class Run:
         Raises:
             InputError: If the results would not fit in memory.
         """
-        count = sum(group.height * end for group, end in self._groups(ids, replications))
+        run = self._narrowed(ids, replications)
         require_memory(
             f"Reading the results in {self.folder}",
-            count * len(self.settings["methods"]) * ROW_BYTES,
+            run._height() * ROW_BYTES,
             remedy="Read a part of them through htekit.simulation.open_run(folder).scan().",
         )
-        return pl.concat(self.results(ids=ids, replications=replications))
+        rows = run.scan()
+        return rows.collect() if run._is_folded else pl.concat(run.results())
 
     def write_report(self) -> Path:
         """Write `report.html` from the saved results, and return its path."""
@@ -189,25 +166,60 @@ class Run:
             draft.write_text(page, encoding="utf-8")
         return self.folder / REPORT
 
+    def _narrowed(self, ids: list[int] | None, replications: int | None) -> Run:
+        run = copy.copy(self)
+        if ids is not None:
+            run._ids = self._ids.filter(pl.col("scenario").is_in(ids))
+        if replications is not None:
+            run._end = max(0, min(self._end, replications))
+        return run
+
+    def _height(self) -> int:
+        return sum(each.bit_count() for key in self._ids[KEY] for each in self._replications(key))
+
+    def _replications(self, key: str) -> list[int]:
+        return [self._held.get((key, method), 0) & first(self._end) for method in self._methods]
+
+    def _reading(self, read: Callable[[], _T]) -> _T:
+        """Read rows, following them if a command has moved them since the run was opened."""
+        while True:
+            try:
+                return read()
+            except FileNotFoundError:
+                self._saved, self._is_folded = open_run(self.folder)._saved, False
+                if any(each & ~self._saved.held.get(of, 0) for of, each in self._held.items()):
+                    raise InputError(
+                        f"Saved rows have been removed from {self.folder}. Run the simulation's "
+                        "command again to recompute them."
+                    ) from None
+
+    def _scan(self) -> pl.LazyFrame:
+        wanted = pl.col("method").is_in(self._methods) & (pl.col("replication") < self._end)
+        if not self._is_folded:
+            return with_ids(self._saved.scan().filter(wanted), self._ids)
+        rows = self._saved.scan_results().filter(
+            wanted, pl.col("scenario").is_in(self._ids["scenario"].to_list())
+        )
+        schema = as_results([], self._ids, []).schema
+        return rows.match_to_schema(schema, missing_columns="insert")
+
     @property
     def _window(self) -> int:
         """How many replications to hold at once."""
-        return max(1, _CHUNK_ROWS // len(self.settings["methods"]))
+        return max(1, _CHUNK_ROWS // max(1, len(self._methods)))
 
-    def _parts(
-        self, ids: list[int] | None = None, replications: int | None = None
-    ) -> Iterator[tuple[Iterable[pl.DataFrame], Iterable[pl.DataFrame]]]:
+    def _parts(self) -> Iterator[tuple[Iterable[pl.DataFrame], Iterable[pl.DataFrame]]]:
         """Lazy results and summaries, for one group of scenarios at a time."""
-        candidates, names = sorted(self._pieces.candidates), labels(self.scenarios)
+        candidates, names = sorted(self._saved.candidates), labels(self.scenarios)
 
         def summary(results: pl.DataFrame) -> pl.DataFrame:
             return labelled(summarized(results, candidates), names)
 
         def by_method(group: pl.DataFrame, end: int) -> Iterator[pl.DataFrame]:
-            for method in self.settings["methods"]:
+            for method in self._methods:
                 yield pl.concat(part.filter(method=method) for part in self._windows(group, end))
 
-        for group, end in self._groups(ids, replications):
+        for group, end in self._groups():
             if end <= self._window:
                 results = list(self._windows(group, end))
                 yield results, map(summary, results)
@@ -215,28 +227,24 @@ class Run:
                 # Quantiles need all of a method's replications at once, but not all the methods.
                 yield self._windows(group, end), map(summary, by_method(group, end))
 
-    def _groups(
-        self, ids: list[int] | None, replications: int | None
-    ) -> Iterator[tuple[pl.DataFrame, int]]:
+    def _groups(self) -> Iterator[tuple[pl.DataFrame, int]]:
         """Groups of scenarios that fit in a window, each with its largest replication count."""
-        catalog = self._catalog.select(KEY, "scenario").sort("scenario")
-        if ids is not None:
-            catalog = catalog.filter(pl.col("scenario").is_in(ids))
-        first = held = longest = 0
-        for position, key in enumerate(catalog[KEY]):
-            end = self._pieces.end(key)
-            end = end if replications is None else min(end, replications)
+        start = held = longest = 0
+        for position, key in enumerate(self._ids[KEY]):
+            end = max(map(int.bit_length, self._replications(key)), default=0)
             if held and held + end > self._window:
-                yield catalog[first:position], longest
-                first, held, longest = position, 0, 0
+                yield self._ids[start:position], longest
+                start, held, longest = position, 0, 0
             held, longest = held + end, max(longest, end)
-        yield catalog[first:], longest
+        yield self._ids[start:], longest
 
     def _windows(self, group: pl.DataFrame, end: int) -> Iterator[pl.DataFrame]:
+        keys = group[KEY].to_list()
         for start in range(0, max(end, 1), self._window):
             window = range(start, min(start + self._window, end))
-            parts = self._pieces.read(group[KEY].to_list(), window)
-            yield as_results(parts, group, self.settings["methods"])
+            rows = self._reading(lambda: self._saved.read(keys, window))  # noqa: B023
+            rows = rows.filter(pl.col("method").is_in(self._methods))
+            yield as_results([rows], group, self._methods)
 
 
 def open_run(folder: PathLike) -> Run:
@@ -251,7 +259,8 @@ def open_run(folder: PathLike) -> Run:
         The run as it is now, from which results can be read a part at a time.
 
     Raises:
-        InputError: If the folder holds no run, or one of a format that this htekit cannot read.
+        InputError: If the folder holds no run, or one of a format that this htekit cannot read, or
+            if its `results.parquet` has been damaged or removed.
 
     Example:
         >>> import htekit
@@ -261,15 +270,23 @@ def open_run(folder: PathLike) -> Run:
         2
     """
     path = user_path("folder", folder)
-    manifest = read_manifest(path)
-    pieces = read_pieces(path, manifest)
-    if pieces.unusable:
+    manifest = None
+    # A command that changes the files while they are opened changes the manifest too.
+    while manifest != (manifest := read_manifest(path)):
+        catalog = read_frame(path / SCENARIOS)
+        saved = Saved(path, manifest, catalog)
+    if path / RESULTS in saved.damaged:
+        raise InputError(
+            f"{path / RESULTS} is missing, or is not the file that the run wrote. Restore it, or "
+            "run the simulation's command again to recompute its rows."
+        )
+    if saved.damaged:
         warnings.warn(
-            f"{len(pieces.unusable):,} damaged piece(s) in {pieces.folder} are left out. Run the "
+            f"{len(saved.damaged):,} damaged piece(s) in {path} are left out. Run the "
             "simulation's command again to recompute them.",
             stacklevel=2,
         )
-    return Run(path, manifest, read_frame(path / SCENARIOS), pieces)
+    return Run(path, manifest, catalog.drop(PUBLISHED, strict=False), saved)
 
 
 def load_results(folder: PathLike) -> pl.DataFrame:

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable
-from contextlib import closing, nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -23,11 +22,10 @@ from htekit.scenarios import Scenario, checked, resampled_matrix
 from htekit.scenarios._checks import only_scenario
 from htekit.simulation._batch import Job
 from htekit.simulation._custom import Custom
-from htekit.simulation._executors import Pool, open_pool, run_schedule
-from htekit.simulation._fingerprint import definition
+from htekit.simulation._executors import compute, open_pool
 from htekit.simulation._folder import writing
-from htekit.simulation._progress import showing_progress
-from htekit.simulation._results import KEY, ROW_BYTES, as_results
+from htekit.simulation._results import KEY, ROW_BYTES, as_results, warn_of_failures
+from htekit.simulation._resuming import require_same_methods, schedules
 from htekit.simulation._run import Run
 from htekit.simulation._schedule import Schedule
 
@@ -73,8 +71,9 @@ def simulate(
         threads: The number of threads, by default one for each core. With an executor, it is the
             number of workers to keep busy.
         executor: A Dask client or a `concurrent.futures` executor to run on. It is left running.
-        out: A folder to save to as the work goes. The same call resumes an interrupted run. At the
-            end the folder has `results.parquet` and `summary.csv`.
+        out: A folder to save to as the work goes. The same call resumes an interrupted run, and
+            one with more replications, scenarios or methods computes only those. At the end the
+            folder has `results.parquet` and `summary.csv`.
         report: Whether to write `report.html` into `out` too.
         progress: Whether to show the time left on standard error.
 
@@ -99,6 +98,9 @@ def simulate(
         InputError: If an argument is invalid, the results would not fit in memory, or `out` is
             unwritable, in use, or holds a run with other settings.
         OSError: If the disk or the executor fails during the run. What was saved is kept.
+
+    Warns:
+        UserWarning: If a method fails in every replication, with the reason.
 
     References:
         Rekkas et al. (2023). Estimating individualized treatment effects from randomized controlled
@@ -125,15 +127,18 @@ def simulate(
     )
     if out is not None:
         run = _run_saved(sweep, out, threads, executor, report=report, progress=progress)
-        return run.load(ids=[s.id for s in sweep.scenarios], replications=sweep.replications)
+        listed = [scenario.id for scenario in sweep.scenarios]
+        return run.with_methods(sweep.labels).load(ids=listed, replications=sweep.replications)
     parts: list[pl.DataFrame] = []
     distinct = {scenario.key: scenario for scenario in sweep.scenarios}
     schedule = Schedule(sweep.job, ((s, [range(sweep.replications)]) for s in distinct.values()))
     _require_memory(sweep, threads, executor)
     with open_pool(sweep.job, executor, threads) as pool:
-        _compute(schedule, pool, parts.extend, progress=progress, saved=0)
+        compute([schedule], pool, parts.extend, total=schedule.replications if progress else None)
     ids = {KEY: [s.key for s in sweep.scenarios], "scenario": [s.id for s in sweep.scenarios]}
-    return as_results(parts, pl.DataFrame(ids), sweep.labels)
+    results = as_results(parts, pl.DataFrame(ids), sweep.labels)
+    warn_of_failures(results.lazy(), stacklevel=3)
+    return results
 
 
 def simulate_to_folder(
@@ -234,10 +239,10 @@ class _Sweep:
         return len(self.scenarios) * self.replications * len(self.labels)
 
     def settings(self) -> dict[str, Any]:
-        """The sweep's settings, as `run.json` stores them."""
+        """The sweep's settings, as `run.json` stores them. `_manifest.IDENTITY` says which bind."""
         definitions = json.loads(json.dumps(self.job.specs))
         for custom in self.job.customs:
-            definitions[custom.label] = definition(custom)
+            definitions[custom.label] = {"version": custom.version}
         return {
             "numerics_version": self.job.numerics_version,
             "seed": self.job.seed,
@@ -346,42 +351,19 @@ def _run_saved(
         open_pool(sweep.job, executor, threads) as pool,
         writing(folder, sweep.settings()) as writer,
     ):
-        if writer.pieces.unusable:
-            warnings.warn(
-                f"{len(writer.pieces.unusable):,} damaged piece(s) in {writer.pieces.folder} are "
-                "set aside, and their replications are computed again.",
-                stacklevel=3,
-            )
-        wanted = {scenario.key: (scenario, sweep.replications) for scenario in sweep.scenarios}
-        for scenario, count in writer.add_scenarios(
-            sweep.frame, sweep.scenarios, sweep.job.resampled
-        ):
-            wanted[scenario.key] = scenario, max(count, wanted.get(scenario.key, (None, 0))[1])
-        schedule = Schedule(
-            sweep.job, ((s, writer.pieces.missing(s.key, count)) for s, count in wanted.values())
-        )
-        saved = sum(count for _, count in wanted.values()) - schedule.replications
+        require_same_methods(sweep.job, sweep.scenarios, writer, pool)
+        writer.begin(sweep.frame, sweep.scenarios, sweep.job.resampled)
+        distinct = {scenario.key: scenario for scenario in sweep.scenarios}.values()
+        missing = schedules(sweep.job, distinct, sweep.replications, writer.saved)
         try:
-            _compute(schedule, pool, writer.add, progress=progress, saved=saved)
+            total = len(distinct) * sweep.replications if progress else None
+            compute(missing, pool, writer.add, total=total)
         except BaseException:
             with suppress(OSError):
                 writer.save()
             raise
         writer.save()
-        writer.publish(report=report)
-        return writer.run()
-
-
-def _compute(
-    schedule: Schedule,
-    pool: Pool,
-    keep: Callable[[list[pl.DataFrame]], None],
-    *,
-    progress: bool,
-    saved: int,
-) -> None:
-    shown = showing_progress(schedule, saved=saved) if progress else nullcontext(lambda: None)
-    with shown as show, closing(run_schedule(schedule, pool)) as arrivals:
-        for parts in arrivals:
-            keep(parts)
-            show()
+        run = writer.finish(report=report)
+    listed = pl.col("scenario").is_in([scenario.id for scenario in sweep.scenarios])
+    warn_of_failures(run.with_methods(sweep.labels).scan().filter(listed), stacklevel=4)
+    return run

@@ -1,0 +1,118 @@
+"""Resuming a run: what its folder lacks, and whether a user's methods are still the same."""
+
+from __future__ import annotations
+
+import random
+import warnings
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import TypeAlias
+
+import polars as pl
+import polars.selectors as cs
+
+from htekit.errors import InputError
+from htekit.scenarios import Scenario
+from htekit.simulation._batch import Job
+from htekit.simulation._custom import Custom
+from htekit.simulation._executors import Pool, compute
+from htekit.simulation._folder import Writer
+from htekit.simulation._manifest import is_unversioned
+from htekit.simulation._results import KEY
+from htekit.simulation._saved import Saved, ranges
+from htekit.simulation._schedule import Schedule
+
+_REPLAYS = 8
+# Another kind of processor rounds differently, and a smaller change moves no conclusion.
+_TOLERANCE = 1e-7
+
+_Work: TypeAlias = list[tuple[Scenario, list[range]]]
+
+
+def schedules(job: Job, scenarios: Iterable[Scenario], count: int, saved: Saved) -> list[Schedule]:
+    """A schedule for each set of methods that some of the first `count` replications lack."""
+    labels = [*job.specs, *(method.label for method in job.customs)]
+    work: defaultdict[tuple[str, ...], _Work] = defaultdict(list)
+    for scenario in scenarios:
+        for lacking, replications in saved.missing(scenario.key, labels, count).items():
+            work[lacking].append((scenario, ranges(replications)))
+    return [Schedule(job.only(lacking), missing) for lacking, missing in work.items()]
+
+
+def require_same_methods(job: Job, listed: list[Scenario], writer: Writer, pool: Pool) -> None:
+    """Replay each function that was saved without a version, and refuse one that has changed.
+
+    Only running a function can tell, since it may depend on any file, library or variable.
+    """
+    saved = {label for _, label in writer.saved.held}
+    for method in job.customs:
+        if method.label in saved and is_unversioned(writer.manifest["definitions"][method.label]):
+            _replay(job, method, writer.saved, [*writer.earlier_scenarios(), *listed], pool)
+
+
+def _replay(job: Job, method: Custom, saved: Saved, scenarios: list[Scenario], pool: Pool) -> None:
+    def run(work: _Work) -> pl.DataFrame:
+        parts: list[pl.DataFrame] = []
+        compute([Schedule(job.only([method.label]), work)], pool, parts.extend)
+        return pl.concat(parts)
+
+    work = _sample(method.label, saved, scenarios)
+    if not work:
+        warnings.warn(
+            f"{saved.folder} has rows of the method {method.label!r} only for other resampled "
+            "patients, so htekit cannot check that the method is still the same.",
+            stacklevel=5,
+        )
+        return
+    earlier = pl.concat(saved.read([s.key], one) for s, chosen in work for one in chosen)
+    replayed = run(work)
+    difference = _difference(earlier.filter(method=method.label), replayed)
+    if difference is None:
+        return
+    if _difference(replayed, run(work)) is None:
+        key, replication, change = difference
+        number = next(scenario.id for scenario, _ in work if scenario.key == key)
+        raise InputError(
+            f"{saved.folder} holds a run in which the method {method.label!r} was another: in "
+            f"replication {replication} of scenario {number}, {change}. Restore the method, give "
+            "this one another label, or choose another folder."
+        )
+    if method.version is None:
+        raise InputError(
+            f"The method {method.label!r} gives other results each time, so htekit cannot check "
+            f"that it is the one saved in {saved.folder}. If it is, give it a version: "
+            'Custom(label, function, version="1"). In a new run, let it draw its random numbers '
+            "from a parameter named seed."
+        )
+
+
+def _sample(label: str, saved: Saved, scenarios: Iterable[Scenario]) -> _Work:
+    """A few saved replications, from as many scenarios as possible, and one that failed."""
+    known = {s.key: s for s in scenarios if saved.held.get((s.key, label))}
+    if not known:
+        return []
+    draws = random.Random(0)
+    by_size = sorted(known, key=lambda key: known[key].parameters["n"])
+    shuffled = draws.sample(list(known), min(len(known), _REPLAYS))
+    keys = list(dict.fromkeys([by_size[0], by_size[-1], *shuffled]))
+    chosen: dict[str, set[int]] = {}
+    for key in (keys * _REPLAYS)[:_REPLAYS]:
+        stretch = draws.choice(ranges(saved.held[key, label]))
+        chosen.setdefault(key, set()).add(draws.choice(stretch))
+    # An edit that mends a rare failure changes no other row.
+    failed = saved.scan().filter(pl.col(KEY).is_in(list(known)), method=label, status="failed")
+    for key, replication in failed.select(KEY, "replication").head(1).collect().rows():
+        chosen.setdefault(key, set()).add(replication)
+    return [(known[key], [range(r, r + 1) for r in sorted(each)]) for key, each in chosen.items()]
+
+
+def _difference(earlier: pl.DataFrame, later: pl.DataFrame) -> tuple[str, int, str] | None:
+    """The first row that differs, and how. A value that `earlier` lacks may be a newer metric's."""
+    columns = [KEY, "replication", "status", *later.select(cs.float()).columns]
+    rows = (frame.select(columns).sort(KEY, "replication").rows() for frame in (earlier, later))
+    for (key, replication, *old), (_, _, *new) in zip(*rows, strict=True):
+        for name, was, now in zip(columns[2:], old, new, strict=True):
+            is_close = isinstance(now, float) and was is not None and abs(was - now) <= _TOLERANCE
+            if was is not None and was != now and not is_close:
+                return key, replication, f"{name} was {was!r} and is now {now!r}"
+    return None
