@@ -91,9 +91,11 @@ def test_the_command_prints_the_methods_that_it_lists(tmp_path, command):
 @given(st.lists(st.sets(st.integers(0, 12)), min_size=3, max_size=3), st.integers(1, 14))
 def test_what_is_missing_is_known_for_each_method(held, count):
     rows = [("key", r, method) for method, each in zip("abc", held, strict=True) for r in each]
-    schema = {name: _results.ROW_SCHEMA[name] for name in (_results.KEY, "replication", "method")}
+    schema = {
+        name: _results.row_schema([])[name] for name in (_results.KEY, "replication", "method")
+    }
     frame = pl.DataFrame(rows, schema, orient="row").with_columns(selected=pl.lit(None, pl.String))
-    manifest = {"salt": "", "checksums": [None]}
+    manifest = {"salt": "", "checksums": [None], "metrics": []}
     with tempfile.TemporaryDirectory() as folder:
         _saved.Saved(Path(folder), manifest, None).add([frame])
         missing = _saved.Saved(Path(folder), manifest, None).missing("key", "abc", count)
@@ -149,9 +151,8 @@ def test_a_shorter_command_loses_nothing(tmp_path):
 
 def test_a_folder_opens_after_a_metric_is_added(tmp_path, monkeypatch):
     before = simulate(small(), methods=METHODS, replications=2, out=tmp_path)
-    wider = pl.Schema({**_results.ROW_SCHEMA, "newer": pl.Float64})
-    for module in (_saved, _results):
-        monkeypatch.setattr(module, "ROW_SCHEMA", wider)
+    wider = [*_results.numeric_columns(["default"]), "newer"]
+    monkeypatch.setattr(_results, "numeric_columns", lambda metrics: wider)
     expected = before.insert_column(-1, pl.Series("newer", [None] * len(before), pl.Float64))
     assert_frame_equal(load_results(tmp_path), expected)
     assert_frame_equal(open_run(tmp_path).scan().collect(), expected, check_row_order=False)

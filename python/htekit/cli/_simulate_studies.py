@@ -15,6 +15,7 @@ from htekit.errors import unknown_name
 _REKKAS = View(
     "median", ("rmse", "c_for_benefit", "ici_for_benefit"), featured=(217, 289, 361, 397)
 )
+_CENSORED = View("median", _REKKAS.metrics, table="scenarios")
 _VAN_KLAVEREN = View(
     "mean",
     ("rmse", "overfit", "eqd", "trial_eqd", "true_eqd"),
@@ -38,6 +39,7 @@ class _Preset(NamedTuple):
 
 _PRESETS = {
     "base-case": _Preset(scenarios.rekkas2023, methods.rekkas2023, _REKKAS, _REKKAS.featured),
+    "base-case-censored": _Preset(scenarios.rekkas2023_censored, methods.rekkas2023, _CENSORED),
     "rekkas2023": _Preset(scenarios.rekkas2023, methods.rekkas2023, _REKKAS),
     "vanklaveren-base-case": _Preset(
         scenarios.vanklaveren2019, methods.vanklaveren2019, _VAN_KLAVEREN, _VAN_KLAVEREN.featured

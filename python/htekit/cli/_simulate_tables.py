@@ -47,6 +47,8 @@ class View:
     """Scenarios that are shown in detail before an overview."""
     rejections: bool = False
     """Whether to show how often the test for heterogeneity rejects."""
+    table: str | None = None
+    """The kind of table to print unless another is asked for; by default one that fits."""
 
 
 def print_run(
@@ -60,14 +62,16 @@ def print_run(
     )
     names = _printable(labels(scenarios))
     settings = run.settings
+    decides = {"regret", "mistargeted"} & set(settings["metrics"])
+    threshold = f" and a threshold of {settings['threshold']:g}" if decides else ""
     print_lines(
         [
             f"{view.statistic.capitalize()}s of {replications:,} replications in {len(ids):,} "
             f"scenario(s), evaluated on the {settings['population']} population, with the seed "
-            f"{settings['seed']}. Monte Carlo standard errors are in brackets."
+            f"{settings['seed']}{threshold}. Monte Carlo standard errors are in brackets."
         ]
     )
-    table = table or ("detail" if len(ids) <= _MAX_IN_DETAIL else "overview")
+    table = table or view.table or ("detail" if len(ids) <= _MAX_IN_DETAIL else "overview")
     detailed = {"detail": ids, "overview": view.featured, "scenarios": ()}[table]
     shown = _print_details(summary, names.filter(pl.col("scenario").is_in(detailed)), view)
     if table != "detail":

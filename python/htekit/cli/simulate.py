@@ -28,6 +28,8 @@ def run(
     scenarios: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
     replications: int | None = None,
     methods: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    metrics: Annotated[list[str] | None, Parameter(consume_multiple=True)] = None,
+    threshold: float | None = None,
     population: Literal["expected", "sampled"] | None = None,
     seed: int | None = None,
     threads: int | None = None,
@@ -41,6 +43,7 @@ def run(
     Args:
         study: A study file in TOML, or a preset:
             base-case: 4 scenarios of Rekkas et al.
+            base-case-censored: those with a time to event, at 0, 30 and 60% censoring
             rekkas2023: all 724 of theirs
             vanklaveren-base-case: 2 scenarios of van Klaveren et al.
             vanklaveren2019: all 72 of theirs
@@ -49,6 +52,8 @@ def run(
         scenarios: Run only the scenarios with these ids.
         replications: Trials for each scenario; by default the study's number, or 500.
         methods: Names, such as constant linear rcs3 lasso; by default the study's.
+        metrics: Compute only these, such as rmse regret mistargeted; default is the usual ones.
+        threshold: The benefit above which to treat, for regret and mistargeted; by default 0.
         population: Where methods are evaluated. The default, expected, has almost no noise; the
             papers used sampled.
         seed: Fixes every random draw; by default the study's, or 0.
@@ -78,6 +83,8 @@ def run(
                 folder,
                 replications=count,
                 methods=listed,
+                metrics=metrics or found.metrics,
+                threshold=_first(threshold, found.threshold, 0.0),
                 population=_first(population, found.population, "expected"),
                 seed=_first(seed, found.seed, 0),
                 resampled=found.resampled,

@@ -123,7 +123,7 @@ def _settings(settings: Row) -> Row:
                 raise InputError(f"{key} is {given!r}; give names, such as [{example}].")
             settings[key] = tuple(names)
     if "threshold" in settings:
-        real_number("threshold", settings["threshold"], low=-1, high=1)
+        real_number("threshold", settings["threshold"], low=-1, high=1, ends=False)
     if "replications" in settings:
         whole_number("replications", settings["replications"], low=1)
     if "seed" in settings:

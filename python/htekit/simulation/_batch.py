@@ -21,6 +21,7 @@ from htekit.errors import InputError
 from htekit.scenarios import Scenario
 from htekit.simulation._columns import Columns, stacked
 from htekit.simulation._custom import Custom, custom_rows
+from htekit.simulation._metrics import Metrics, OwnMetrics
 
 # A process caches at most this many bytes of populations, and a sweep starts no more scenarios at
 # once than fit in it.
@@ -34,6 +35,7 @@ class Job:
     specs: dict[str, _records.Method]
     """The built-in methods, by label."""
     customs: tuple[Custom, ...]
+    metrics: Metrics
     population: str
     seed: int
     resampled: Floats | None
@@ -93,11 +95,21 @@ def _run_task(job: Job, task: Task, stop: _core.simulation.Stop) -> Iterator[Col
     scenario, replications, shared = task
     simulator = POPULATIONS.simulator(job, scenario) if shared else job.simulator(scenario)
     if job.specs:
-        rows = simulator.run(list(job.specs.values()), replications.start, replications.stop, stop)
+        specs, own = list(job.specs.values()), OwnMetrics(job.metrics, simulator)
+        rows = own.added_to(
+            simulator.run(
+                specs,
+                replications.start,
+                replications.stop,
+                stop,
+                job.metrics.selection,
+                own.observer,
+            )
+        )
         yield rows | {"method": np.array(list(job.specs), dtype=object)[rows["method"]].tolist()}
     if job.customs:
         wanted = takewhile(lambda _: not stop.requested, replications)
-        yield stacked(list(custom_rows(job.customs, simulator, scenario, wanted)))
+        yield stacked(list(custom_rows(job.customs, job.metrics, simulator, scenario, wanted)))
 
 
 @dataclass

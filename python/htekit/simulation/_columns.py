@@ -12,6 +12,7 @@ from htekit import _core
 
 Columns: TypeAlias = dict[str, Any]
 
+# The numeric columns of a sweep with the default metrics.
 METRICS = tuple(_core.simulation.numeric_columns())
 TEXT = ("status", "reason", "selected")
 
@@ -28,11 +29,11 @@ def stacked(parts: Sequence[Columns]) -> Columns:
     }
 
 
-def failed_row(replication: int, reason: str) -> Columns:
+def failed_row(replication: int, reason: str, numeric: Sequence[str]) -> Columns:
     return {
         "replication": np.array([replication]),
         "status": ["failed"],
         "reason": [reason],
         "selected": [None],
-        **dict.fromkeys(METRICS, np.array([np.nan])),
+        **dict.fromkeys(numeric, np.array([np.nan])),
     }

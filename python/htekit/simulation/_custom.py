@@ -20,6 +20,7 @@ from htekit.errors import InputError
 from htekit.models import Model
 from htekit.scenarios import Scenario
 from htekit.simulation._columns import Columns, failed_row
+from htekit.simulation._metrics import Metrics, OwnMetrics, numeric_columns
 
 _MAX_REASON_LENGTH = 500
 # A method sees these of a drawn trial, and nothing of the truth.
@@ -87,13 +88,15 @@ class Custom:
 
 def custom_rows(
     methods: tuple[Custom, ...],
+    metrics: Metrics,
     simulator: _core.simulation.Simulator,
     scenario: Scenario,
     replications: Iterator[int],
 ) -> Iterator[Columns]:
     """Fit and evaluate each method in each replication. An exception becomes a failed row."""
     population = _read_only(simulator.population_x())
-    names = scenario.covariate_names
+    names, own = scenario.covariate_names, OwnMetrics(metrics, simulator)
+    selection, numeric = metrics.selection, numeric_columns(metrics.names)
     for replication in replications:
         drawn = simulator.trial(replication)
         x = _read_only(drawn["x"])
@@ -106,9 +109,11 @@ def custom_rows(
                 with nullcontext() if method.thread_safe else _ONE_AT_A_TIME:
                     predictor = _fitted(method, trial, seed)
                     benefits = _predicted(predictor, population), _predicted(predictor, x)
-                row = simulator.evaluate(replication, *benefits)
+                row = simulator.evaluate(replication, *benefits, selection)
             except Exception as error:
-                row = failed_row(replication, _reason(error, scenario))
+                row = failed_row(replication, _reason(error, scenario), numeric)
+            else:
+                row |= own.of_one(benefits[0])
             yield row | {"method": [method.label]}
 
 

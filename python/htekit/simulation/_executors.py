@@ -20,7 +20,7 @@ from htekit._arguments import thread_count
 from htekit.errors import InputError
 from htekit.simulation._batch import Batch, BatchResult, Job, run_batch
 from htekit.simulation._progress import showing_progress
-from htekit.simulation._results import as_rows
+from htekit.simulation._results import as_rows, row_schema
 from htekit.simulation._schedule import Schedule
 
 _LOCAL_SECONDS = 0.4
@@ -79,12 +79,14 @@ def open_pool(job: Job, executor: Any, threads: int | None) -> Iterator[Pool]:
 
 
 def _require_picklable(job: Job) -> None:
-    for method in job.customs:
+    named: dict[str, object] = {f"method {method.label!r}": method for method in job.customs}
+    named |= {f"metric {name!r}": function for name, function in job.metrics.functions.items()}
+    for name, value in named.items():
         try:
-            pickle.dumps(method)
+            pickle.dumps(value)
         except (pickle.PicklingError, AttributeError, TypeError) as error:
             raise InputError(
-                f"The method {method.label!r} cannot be sent to another process ({error}); define "
+                f"The {name} cannot be sent to another process ({error}); define "
                 "it with def, at the top level of a module."
             ) from None
 
@@ -111,7 +113,7 @@ def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame]
     running: dict[Future[BatchResult], Batch] = {}
     finished: list[tuple[Batch, BatchResult]] = []
     resubmissions: Counter[Batch] = Counter()
-    recount_at = 0.0
+    recount_at, schema = 0.0, row_schema(schedule.job.metrics.names)
     try:
         while True:
             if time.monotonic() >= recount_at:
@@ -128,7 +130,7 @@ def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame]
             ):
                 running[pool.submit(batch)] = batch
             yield [
-                as_rows(result.columns, [task.scenario.key for task in batch.tasks])
+                as_rows(result.columns, [task.scenario.key for task in batch.tasks], schema)
                 for batch, result in finished
             ]
             if not running:

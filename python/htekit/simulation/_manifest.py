@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from htekit.errors import InputError
+from htekit.simulation._metrics import DEFAULT
 
 FORMAT = "htekit run"
 FORMAT_VERSION = 2
@@ -23,7 +24,12 @@ REPORT = "report.html"
 # A result depends on its scenario, replication and method, on the numerics version, and on these
 # settings, which every command on a folder must therefore repeat. Each has the value that a folder
 # which does not record it was run with.
-IDENTITY: dict[str, Any] = {"seed": 0, "population": "expected"}
+IDENTITY: dict[str, Any] = {
+    "seed": 0,
+    "population": "expected",
+    "metrics": [DEFAULT],
+    "threshold": 0.0,
+}
 # Among the manifest's `checksums`, this stands for a results.parquet of format 1, which has none.
 FORMAT_1 = "format 1"
 _SALTED_IN_FORMAT_1 = ("numerics_version", "seed", "population", "definitions")
@@ -58,7 +64,11 @@ def read_manifest(folder: Path) -> dict[str, Any]:
         raise damaged
     if sorted(map(str, manifest["methods"])) != sorted(manifest["definitions"]):
         raise damaged
-    return IDENTITY | manifest
+    manifest = IDENTITY | manifest
+    metrics = manifest["metrics"]
+    if not (isinstance(metrics, list) and all(isinstance(name, str) for name in metrics)):
+        raise damaged
+    return manifest
 
 
 def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator[str]:
@@ -69,7 +79,12 @@ def differences(saved: Mapping[str, Any], wanted: Mapping[str, Any]) -> Iterator
             f"{wanted['numerics_version']}. Use the htekit that began it"
         )
     for name in IDENTITY:
-        if saved[name] != wanted[name]:
+        is_same = (
+            sorted(saved[name]) == sorted(wanted[name])
+            if name == "metrics"
+            else saved[name] == wanted[name]
+        )
+        if not is_same:
             yield f"with the {name} {saved[name]!r}, not {wanted[name]!r}. Give the same {name}"
     for label, definition in wanted["definitions"].items():
         earlier = saved["definitions"].get(label, definition)

@@ -13,43 +13,51 @@ import polars as pl
 
 from htekit.errors import InputError
 from htekit.scenarios import labels
-from htekit.simulation._columns import METRICS, TEXT, Columns
+from htekit.simulation._columns import TEXT, Columns
+from htekit.simulation._metrics import numeric_columns
 
 # The prefix keeps this column apart from any label of a user's scenarios.
 KEY = "htekit:key"
 # These columns name a row of results.
 ROW = ("scenario", "replication", "method")
-ROW_SCHEMA = pl.Schema(
-    {
-        KEY: pl.String,
-        "replication": pl.Int64,
-        "method": pl.String,
-        **dict.fromkeys(TEXT, pl.String),
-        **dict.fromkeys(METRICS, pl.Float64),
-    }
-)
-ROW_BYTES = 8 * len(METRICS) + 100
 
 
-def as_rows(columns: Columns, keys: list[str]) -> pl.DataFrame:
+def row_schema(metrics: Sequence[str]) -> pl.Schema:
+    """The columns of the rows of a sweep whose metrics have these names."""
+    return pl.Schema(
+        {
+            KEY: pl.String,
+            "replication": pl.Int64,
+            "method": pl.String,
+            **dict.fromkeys(TEXT, pl.String),
+            **dict.fromkeys(numeric_columns(metrics), pl.Float64),
+        }
+    )
+
+
+def row_bytes(metrics: Sequence[str]) -> int:
+    return 8 * len(numeric_columns(metrics)) + 100
+
+
+def as_rows(columns: Columns, keys: list[str], schema: pl.Schema) -> pl.DataFrame:
     """A batch's columns as a frame. `columns["task"]` is each row's position in `keys`."""
     named = columns | {KEY: pl.Series(keys).gather(columns["task"])}
     return pl.DataFrame(
-        [pl.Series(name, named[name], kind, nan_to_null=True) for name, kind in ROW_SCHEMA.items()]
+        [pl.Series(name, named[name], kind, nan_to_null=True) for name, kind in schema.items()]
     )
 
 
 def with_ids(rows: pl.LazyFrame, ids: pl.DataFrame) -> pl.LazyFrame:
     """Replace keys by ids, in any order. Scenarios with equal parameters each get the rows."""
     joined = rows.join(ids.lazy().select(KEY, pl.col("scenario").cast(pl.Int64)), on=KEY)
-    return joined.select("scenario", *ROW_SCHEMA.names()[1:], scenario_key=KEY)
+    return joined.select("scenario", pl.exclude("scenario", KEY), scenario_key=KEY)
 
 
 def as_results(
     parts: Sequence[pl.DataFrame], ids: pl.DataFrame, methods: Sequence[str]
 ) -> pl.DataFrame:
     """Results by scenario, then replication, then method in the order of `methods`."""
-    rows = pl.concat([ROW_SCHEMA.to_frame(), *parts])
+    rows = pl.concat(parts)
     order = pl.col("method").cast(pl.Enum(methods))
     return with_ids(rows.lazy(), ids).sort("scenario", "replication", order).collect()
 

@@ -1,4 +1,4 @@
-"""Resuming a run: what its folder lacks, and whether a user's methods are still the same."""
+"""Resuming a run: what its folder lacks, and whether a user's functions are still the same."""
 
 from __future__ import annotations
 
@@ -6,15 +6,16 @@ import random
 import warnings
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TypeAlias
 
 import polars as pl
 import polars.selectors as cs
 
+from htekit import _records
 from htekit.errors import InputError
 from htekit.scenarios import Scenario
 from htekit.simulation._batch import Job
-from htekit.simulation._custom import Custom
 from htekit.simulation._executors import Pool, compute
 from htekit.simulation._folder import Writer
 from htekit.simulation._manifest import is_unversioned
@@ -25,6 +26,7 @@ from htekit.simulation._schedule import Schedule
 _REPLAYS = 8
 # Another kind of processor rounds differently, and a smaller change moves no conclusion.
 _TOLERANCE = 1e-7
+_KINDS_OF_METHOD = set(_records.Method.__annotations__)
 
 _Work: TypeAlias = list[tuple[Scenario, list[range]]]
 
@@ -39,47 +41,76 @@ def schedules(job: Job, scenarios: Iterable[Scenario], count: int, saved: Saved)
     return [Schedule(job.only(lacking), missing) for lacking, missing in work.items()]
 
 
-def require_same_methods(job: Job, listed: list[Scenario], writer: Writer, pool: Pool) -> None:
-    """Replay each function that was saved without a version, and refuse one that has changed.
+def require_same_functions(job: Job, listed: list[Scenario], writer: Writer, pool: Pool) -> None:
+    """Replay the user's metrics, and methods saved without a version. Refuse any that changed.
 
     Only running a function can tell, since it may depend on any file, library or variable.
     """
     saved = {label for _, label in writer.saved.held}
-    for method in job.customs:
-        if method.label in saved and is_unversioned(writer.manifest["definitions"][method.label]):
-            _replay(job, method, writer.saved, [*writer.earlier_scenarios(), *listed], pool)
+    definitions = writer.manifest["definitions"]
+    own = [method.label for method in job.customs if method.label in saved]
+    replays = [(job, label) for label in own if is_unversioned(definitions[label])]
+    if job.metrics.functions and saved:
+        # A built-in method cannot have changed, so a difference in its rows is a metric's. It need
+        # not be among the command's methods, since the folder has its definition.
+        built_in = [
+            label for label in sorted(saved) if definitions[label].keys() & _KINDS_OF_METHOD
+        ]
+        if built_in:
+            replays.insert(
+                0, (replace(job, specs={built_in[0]: definitions[built_in[0]]}), built_in[0])
+            )
+        elif own:
+            replays = replays or [(job, own[0])]
+        else:
+            raise InputError(
+                f"To check that your metrics are those saved in {writer.saved.folder}, htekit "
+                f"needs one of its methods; list {min(saved)!r} too."
+            )
+    for its_job, label in replays:
+        _replay(its_job, label, writer.saved, [*writer.earlier_scenarios(), *listed], pool)
 
 
-def _replay(job: Job, method: Custom, saved: Saved, scenarios: list[Scenario], pool: Pool) -> None:
+def _replay(job: Job, label: str, saved: Saved, scenarios: list[Scenario], pool: Pool) -> None:
     def run(work: _Work) -> pl.DataFrame:
         parts: list[pl.DataFrame] = []
-        compute([Schedule(job.only([method.label]), work)], pool, parts.extend)
+        compute([Schedule(job.only([label]), work)], pool, parts.extend)
         return pl.concat(parts)
 
-    work = _sample(method.label, saved, scenarios)
+    work = _sample(label, saved, scenarios)
     if not work:
         warnings.warn(
-            f"{saved.folder} has rows of the method {method.label!r} only for other resampled "
-            "patients, so htekit cannot check that the method is still the same.",
+            f"{saved.folder} has rows of the method {label!r} only for other resampled "
+            "patients, so htekit cannot check that your functions are still the same.",
             stacklevel=5,
         )
         return
     earlier = pl.concat(saved.read([s.key], one) for s, chosen in work for one in chosen)
     replayed = run(work)
-    difference = _difference(earlier.filter(method=method.label), replayed)
+    difference = _difference(earlier.filter(method=label), replayed)
     if difference is None:
         return
-    if _difference(replayed, run(work)) is None:
-        key, replication, change = difference
-        number = next(scenario.id for scenario, _ in work if scenario.key == key)
+    key, replication, column, change = difference
+    number = next(scenario.id for scenario, _ in work if scenario.key == key)
+    where = f"in replication {replication} of scenario {number}, {change}"
+    is_repeatable = _difference(replayed, run(work)) is None
+    method = next((method for method in job.customs if method.label == label), None)
+    if column in job.metrics.functions and (is_repeatable or method is None):
+        culprit = f"the metric {column!r}" + f" or the method {label!r}" * (method is not None)
         raise InputError(
-            f"{saved.folder} holds a run in which the method {method.label!r} was another: in "
-            f"replication {replication} of scenario {number}, {change}. Restore the method, give "
-            "this one another label, or choose another folder."
+            f"{saved.folder} holds a run in which {culprit} was another: {where}. Restore it, or "
+            "choose another folder."
+            + " A metric must not draw random numbers."
+            * (not is_repeatable)
+        )
+    if is_repeatable or method is None:
+        raise InputError(
+            f"{saved.folder} holds a run in which the method {label!r} was another: {where}. "
+            "Restore the method, give this one another label, or choose another folder."
         )
     if method.version is None:
         raise InputError(
-            f"The method {method.label!r} gives other results each time, so htekit cannot check "
+            f"The method {label!r} gives other results each time, so htekit cannot check "
             f"that it is the one saved in {saved.folder}. If it is, give it a version: "
             'Custom(label, function, version="1"). In a new run, let it draw its random numbers '
             "from a parameter named seed."
@@ -106,13 +137,13 @@ def _sample(label: str, saved: Saved, scenarios: Iterable[Scenario]) -> _Work:
     return [(known[key], [range(r, r + 1) for r in sorted(each)]) for key, each in chosen.items()]
 
 
-def _difference(earlier: pl.DataFrame, later: pl.DataFrame) -> tuple[str, int, str] | None:
-    """The first row that differs, and how. A value that `earlier` lacks may be a newer metric's."""
+def _difference(earlier: pl.DataFrame, later: pl.DataFrame) -> tuple[str, int, str, str] | None:
+    """The first cell that differs, and how. A value that `earlier` lacks may be a newer metric."""
     columns = [KEY, "replication", "status", *later.select(cs.float()).columns]
     rows = (frame.select(columns).sort(KEY, "replication").rows() for frame in (earlier, later))
     for (key, replication, *old), (_, _, *new) in zip(*rows, strict=True):
         for name, was, now in zip(columns[2:], old, new, strict=True):
             is_close = isinstance(now, float) and was is not None and abs(was - now) <= _TOLERANCE
             if was is not None and was != now and not is_close:
-                return key, replication, f"{name} was {was!r} and is now {now!r}"
+                return key, replication, name, f"{name} was {was!r} and is now {now!r}"
     return None

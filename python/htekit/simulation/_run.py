@@ -25,7 +25,7 @@ from htekit.simulation._manifest import (
     read_frame,
     read_manifest,
 )
-from htekit.simulation._results import KEY, ROW_BYTES, as_results, with_ids
+from htekit.simulation._results import KEY, as_results, row_bytes, with_ids
 from htekit.simulation._saved import Saved, first
 from htekit.simulation._summary import labelled, summarized
 from htekit.simulation.report.page import page_of
@@ -152,7 +152,7 @@ class Run:
         run = self._narrowed(ids, replications)
         require_memory(
             f"Reading the results in {self.folder}",
-            run._height() * ROW_BYTES,
+            run._height() * row_bytes(self.settings["metrics"]),
             remedy="Read a part of them through htekit.simulation.open_run(folder).scan().",
         )
         rows = run.scan()
@@ -200,7 +200,7 @@ class Run:
         rows = self._saved.scan_results().filter(
             wanted, pl.col("scenario").is_in(self._ids["scenario"].to_list())
         )
-        schema = as_results([], self._ids, []).schema
+        schema = as_results([self._saved.schema.to_frame()], self._ids, []).schema
         return rows.match_to_schema(schema, missing_columns="insert")
 
     @property

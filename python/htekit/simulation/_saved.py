@@ -24,7 +24,7 @@ import polars as pl
 from htekit._files import replacing
 from htekit.simulation._format_1 import PUBLISHED, keys_by_id
 from htekit.simulation._manifest import FORMAT_1, PIECES, RESULTS
-from htekit.simulation._results import KEY, ROW_SCHEMA
+from htekit.simulation._results import KEY, row_schema
 
 _ROW = (KEY, "replication", "method")
 
@@ -49,6 +49,7 @@ class Saved:
         self, folder: Path, manifest: Mapping[str, Any], catalog: pl.DataFrame | None
     ) -> None:
         self.folder = folder
+        self.schema = row_schema(manifest["metrics"])
         self.held: defaultdict[tuple[str, str], int] = defaultdict(int)
         """The replications of each key and method."""
         self.candidates: set[str] = set()
@@ -129,7 +130,7 @@ class Saved:
         """Rows of pieces, with the folded rows of `keys`. A metric that a file lacks is null."""
         ids = [self._ids[key] for key in keys if key in self._ids]
         folded = [self._folded(ids).filter(within)] if ids else []
-        rows = pl.concat([ROW_SCHEMA.to_frame().lazy(), *pieces, *folded], how="diagonal")
+        rows = pl.concat([self.schema.to_frame().lazy(), *pieces, *folded], how="diagonal")
         return rows.unique(_ROW, keep="first") if self._overlaps else rows
 
     def _folded(self, ids: list[int]) -> pl.LazyFrame:

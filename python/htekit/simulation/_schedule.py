@@ -52,7 +52,7 @@ class Schedule:
     """Hands out the replications that are missing, and counts those that come back."""
 
     def __init__(self, job: Job, missing: Iterable[tuple[Scenario, list[range]]]) -> None:
-        self._job = job
+        self.job = job
         self._waiting = deque(_work(job, *entry) for entry in missing if entry[1])
         self._open: dict[str, _ScenarioWork] = {}
         self._costs: dict[Batch, int] = {}
@@ -78,7 +78,7 @@ class Schedule:
             tasks.append(self._take(work, left))
         if not tasks:
             return None
-        batch = Batch(self._job, tuple(tasks))
+        batch = Batch(self.job, tuple(tasks))
         self._costs[batch] = before - self._cost_left
         return batch
 
@@ -97,12 +97,12 @@ class Schedule:
             if work:
                 work.running -= 1
                 if not work.running and not work.ranges:
-                    POPULATIONS.release(self._job, self._open.pop(task.scenario.key).scenario)
+                    POPULATIONS.release(self.job, self._open.pop(task.scenario.key).scenario)
 
     def close(self) -> None:
         """Let go of the populations of a sweep that has ended early."""
         for work in self._open.values():
-            POPULATIONS.release(self._job, work.scenario)
+            POPULATIONS.release(self.job, work.scenario)
 
     def _budget(self, seconds: float, slots: int) -> float:
         if not self._seconds_per_cost:
@@ -131,7 +131,7 @@ class Schedule:
         return max(unfinished, key=lambda work: work.cost() / work.running, default=None)
 
     def _population_bytes(self, work: _ScenarioWork) -> float:
-        return _core.simulation.memory_needed(work.scenario.parameters, self._job.population)[0]
+        return _core.simulation.memory_needed(work.scenario.parameters, self.job.population)[0]
 
     def _take(self, work: _ScenarioWork, budget: float) -> Task:
         before = work.cost()

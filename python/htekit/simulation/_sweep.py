@@ -24,8 +24,9 @@ from htekit.simulation._batch import Job
 from htekit.simulation._custom import Custom
 from htekit.simulation._executors import compute, open_pool
 from htekit.simulation._folder import writing
-from htekit.simulation._results import KEY, ROW_BYTES, as_results, warn_of_failures
-from htekit.simulation._resuming import require_same_methods, schedules
+from htekit.simulation._metrics import AnyMetric, checked_metrics
+from htekit.simulation._results import KEY, as_results, row_bytes, warn_of_failures
+from htekit.simulation._resuming import require_same_functions, schedules
 from htekit.simulation._run import Run
 from htekit.simulation._schedule import Schedule
 
@@ -38,6 +39,8 @@ def simulate(
     *,
     replications: int = 500,
     methods: Iterable[AnyMethod] | None = None,
+    metrics: AnyMetric | Iterable[AnyMetric] | None = None,
+    threshold: float = 0.0,
     population: str = "expected",
     seed: int = 0,
     resampled: Trial | Values | None = None,
@@ -64,6 +67,13 @@ def simulate(
             `htekit.methods`, or your own functions (see `htekit.simulation.Custom`). The default
             is the seven risk-based methods of Rekkas et al.: "stratified", "constant", "linear",
             "rcs3", "rcs4", "rcs5" and "adaptive". `htekit.methods.NAMES` lists all the names.
+        metrics: What to compute of each fit; by default the five below, with details such as
+            benefit by quarter. Give names such as "rmse", "regret", "mistargeted", "bias" or
+            "autoc", and "default" for the usual columns. Your own metric is a function of
+            `(predicted, true)`, the population's two arrays of benefit, that returns a number. Its
+            column has the function's name; `{"name": function}` gives it another.
+        threshold: The benefit above which a patient should be treated, for `regret` and
+            `mistargeted`.
         population: "expected" evaluates against true risks, and has almost no noise of its own.
             "sampled" evaluates against drawn outcomes, as the papers did, and is slower.
         seed: Fixes every random draw.
@@ -95,8 +105,8 @@ def simulate(
         parameters, which tells apart the scenarios of runs that are joined.
 
     Raises:
-        InputError: If an argument is invalid, the results would not fit in memory, or `out` is
-            unwritable, in use, or holds a run with other settings.
+        InputError: If an argument is invalid, a metric of your own raises, the results would not
+            fit in memory, or `out` is unwritable, in use, or holds a run with other settings.
         OSError: If the disk or the executor fails during the run. What was saved is kept.
 
     Warns:
@@ -119,10 +129,12 @@ def simulate(
         >>> summary.filter(n=2000).sort("rmse_median")["method"].to_list()
         ['linear', 'constant']
     """
-    sweep = _checked_sweep(scenarios, replications, methods, population, seed, resampled)
+    sweep = _checked_sweep(
+        scenarios, replications, methods, population, seed, resampled, metrics, threshold
+    )
     require_memory(
         f"Holding {sweep.replications:,} replications of {len(sweep.scenarios):,} scenarios",
-        (3 if out is None else 1) * ROW_BYTES * sweep.rows(),
+        (3 if out is None else 1) * row_bytes(sweep.job.metrics.names) * sweep.rows(),
         remedy="Ask for fewer, or use htekit.simulation.simulate_to_folder, which holds none.",
     )
     if out is not None:
@@ -147,6 +159,8 @@ def simulate_to_folder(
     *,
     replications: int = 500,
     methods: Iterable[AnyMethod] | None = None,
+    metrics: AnyMetric | Iterable[AnyMetric] | None = None,
+    threshold: float = 0.0,
     population: str = "expected",
     seed: int = 0,
     resampled: Trial | Values | None = None,
@@ -161,6 +175,7 @@ def simulate_to_folder(
         scenarios: A row for each scenario, as for `simulate`.
         out: The folder to save to. The same call resumes an interrupted run.
         replications, methods, population, seed, resampled: What to simulate, as for `simulate`.
+        metrics, threshold: What to compute of each fit, as for `simulate`.
         threads, executor, report, progress: How to run it, as for `simulate`.
 
     Returns:
@@ -177,7 +192,9 @@ def simulate_to_folder(
         >>> htekit.simulation.simulate_to_folder(scenarios, "run", replications=2, report=False)
         <Run of 1 scenario in run>
     """
-    sweep = _checked_sweep(scenarios, replications, methods, population, seed, resampled)
+    sweep = _checked_sweep(
+        scenarios, replications, methods, population, seed, resampled, metrics, threshold
+    )
     return _run_saved(sweep, out, threads, executor, report=report, progress=progress)
 
 
@@ -247,6 +264,8 @@ class _Sweep:
             "numerics_version": self.job.numerics_version,
             "seed": self.job.seed,
             "population": self.job.population,
+            "metrics": list(self.job.metrics.names),
+            "threshold": self.job.metrics.threshold,
             "replications": self.replications,
             "methods": self.labels,
             "definitions": definitions,
@@ -260,12 +279,15 @@ def _checked_sweep(
     population: object,
     seed: object,
     resampled: Trial | Values | None,
+    metrics: object = None,
+    threshold: object = 0.0,
 ) -> _Sweep:
     count = whole_number("replications", replications, low=1, high=MAX_REPLICATIONS)
     resolved = resolved_methods(methods)
     job = Job(
         specs={method.label: method.spec() for method in resolved if isinstance(method, Method)},
         customs=tuple(method for method in resolved if isinstance(method, Custom)),
+        metrics=checked_metrics(metrics, threshold),
         population=choice("population", population, ("expected", "sampled")),
         seed=seed_value(seed),
         resampled=resampled_matrix(resampled),
@@ -351,7 +373,7 @@ def _run_saved(
         open_pool(sweep.job, executor, threads) as pool,
         writing(folder, sweep.settings()) as writer,
     ):
-        require_same_methods(sweep.job, sweep.scenarios, writer, pool)
+        require_same_functions(sweep.job, sweep.scenarios, writer, pool)
         writer.begin(sweep.frame, sweep.scenarios, sweep.job.resampled)
         distinct = {scenario.key: scenario for scenario in sweep.scenarios}.values()
         missing = schedules(sweep.job, distinct, sweep.replications, writer.saved)
