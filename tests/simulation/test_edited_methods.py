@@ -122,5 +122,5 @@ def test_other_resampled_patients_cannot_be_replayed(tmp_path):
         simulate(grid(n=200, resampled=patients), methods=[scaled(0.1)], **options)
 
     on(0)
-    with pytest.warns(UserWarning, match="cannot check that the method is still the same"):
+    with pytest.warns(UserWarning, match="cannot check that your functions are still the same"):
         on(1)
