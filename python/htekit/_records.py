@@ -68,11 +68,25 @@ class EffectPredictor(TypedDict):
     treated: Linear
 
 
-Predictor: TypeAlias = RiskBasedPredictor | EffectPredictor
+class OverallPredictor(TypedDict):
+    kind: Literal["overall"]
+    control: float
+    treated: float
+
+
+class AveragedPredictor(TypedDict):
+    kind: Literal["averaged"]
+    risk: Linear
+    knots: list[float]
+    arms: tuple[Linear, Linear]
+    bends: tuple[float, float]
+
+
+Predictor: TypeAlias = RiskBasedPredictor | EffectPredictor | OverallPredictor | AveragedPredictor
 
 
 class Role(TypedDict):
-    role: Literal["intercept", "treatment", "column", "product", "basis", "stratum"]
+    role: Literal["intercept", "treatment", "column", "product", "basis", "stratum", "risk"]
     index: NotRequired[int]
 
 

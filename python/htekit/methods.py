@@ -5,7 +5,8 @@ these objects, such as `Spline(knots=4, risk_model="blinded")`, or its label.
 
 Risk-based methods model benefit as a function of baseline risk: `Stratified`, `Constant`, `Linear`,
 `Spline` and `Adaptive`. Effect models multiply covariates by the treatment in one regression:
-`Prespecified`, `Interactions`, `Backward` and `Penalized`.
+`Prespecified`, `Interactions`, `Backward` and `Penalized`. `Averaged` lies between the two
+families, and `Overall` gives everyone the same benefit.
 """
 
 from __future__ import annotations
@@ -24,11 +25,13 @@ from htekit.errors import InputError
 __all__ = [
     "NAMES",
     "Adaptive",
+    "Averaged",
     "Backward",
     "Constant",
     "Interactions",
     "Linear",
     "Method",
+    "Overall",
     "Penalized",
     "Prespecified",
     "RiskBased",
@@ -386,6 +389,40 @@ class Penalized(Method):
         return {"effect": settings}
 
 
+@dataclass(frozen=True, kw_only=True)
+class Overall(Method):
+    """Everyone gets the trial's crude risk difference, which individualising has to beat.
+
+    It has no settings.
+
+    Example:
+        >>> from htekit import methods
+        >>> methods.Overall().label
+        'overall'
+    """
+
+    def spec(self) -> _records.Method:
+        return {"effect": {"fit": "overall"}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Averaged(Method):
+    """A Bayesian average of eight logistic models around a constant odds ratio.
+
+    The odds ratio may have a trend in baseline risk, may bend, and may differ with each covariate,
+    each as far as the data support. The method is htekit's own and is unpublished. It is for binary
+    outcomes. It has no settings.
+
+    Example:
+        >>> from htekit import methods
+        >>> methods.Averaged().label
+        'averaged'
+    """
+
+    def spec(self) -> _records.Method:
+        return {"effect": {"fit": "averaged"}}
+
+
 def rekkas2023() -> list[Method]:
     """The methods that Rekkas et al. compare.
 
@@ -440,7 +477,8 @@ def control_arm_experiment() -> list[Method]:
 
 
 _BY_NAME: dict[str, Method] = {
-    method.name: method for method in (*rekkas2023(), *_CANDIDATES.values(), *vanklaveren2019())
+    method.name: method
+    for method in (*rekkas2023(), *_CANDIDATES.values(), *vanklaveren2019(), Overall(), Averaged())
 }
 NAMES = tuple(_BY_NAME)
 

@@ -178,7 +178,7 @@ def test_without_covariates_only_the_overall_effect_is_reported(patients, load, 
         ({"method": "liner"}, "Did you mean 'linear'"),
         ({"surplus": "keep"}, "surplus"),
         ({"in_sample_strata": "no"}, "True or False"),
-        ({"compare": "lasso", "stage_two_only": True}, "effect model lasso"),
+        ({"compare": "lasso", "stage_two_only": True}, "unfair to lasso"),
     ],
 )
 def test_bad_options(patients, load, options, message):

@@ -73,6 +73,31 @@ def test_harms_are_truths_and_power_needs_no_linear_method():
     np.testing.assert_allclose(without - harmed, 0.02)
 
 
+def test_a_small_trial_can_be_too_small_to_individualise():
+    weak = {"n": 400, "event_rate": 0.12, "auc": 0.65}
+    plan = htekit.plan(**NUMBERS | weak, sizes=[8000], replications=40)
+    assert {"overall", "linear(shrink=true)", "averaged"} < {*plan.errors["method"]}
+    worst = dict(plan.worst_case.filter(n=400).select("method", "rmse").rows())
+    assert worst["overall"] < worst["linear"]
+    said = " ".join(str(plan).split())
+    assert "too small to individualise" in said
+    assert "clearly less with 8,000 patients" in said
+    assert plan.too_small == (min(worst, key=worst.get) == "overall")
+
+
+def test_worst_cases_under_one_truth_are_compared_in_pairs():
+    methods = ["constant", "linear", "rcs3"]
+    plan = htekit.plan(**NUMBERS, shape="constant", sizes=[], methods=methods, replications=15)
+    results = htekit.simulate(plan.scenarios, methods=methods, replications=15)
+    paired = htekit.compare(results)["verdict"].to_list()
+    assert paired == ["worse", "worse"]
+    assert plan.worst_case["verdict"].to_list() == ["least", None, None]
+    # Unpaired errors would have called it close.
+    (least, second, _), se = plan.worst_case["rmse"], plan.worst_case["se"]
+    assert second - least < 2 * np.hypot(se[0], se[1])
+    assert not plan.too_small and "individualise" not in str(plan)
+
+
 def test_no_method_is_recommended_where_most_trials_have_no_events():
     plan = htekit.plan(**NUMBERS | {"n": 20, "event_rate": 0.002}, sizes=[], replications=10)
     assert plan.best is None

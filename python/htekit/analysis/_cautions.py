@@ -105,7 +105,7 @@ def _model_cautions(analysis: Estimates, model: Model, loss: float | None) -> It
             "shrunk to each arm's event rate. Everyone gets the same benefit, and there is no "
             "curve of benefit against risk."
         )
-    elif loss is not None and loss >= 0:
+    elif loss is not None and loss >= 0 and model.predictor["kind"] != "overall":
         yield (
             f"In cross-validation, the predictions of benefit by {model.label} were no better than "
             "one average benefit for everyone. They give no ground for choosing whom to treat."

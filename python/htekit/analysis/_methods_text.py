@@ -8,7 +8,7 @@ from htekit import _core
 from htekit._text import listing, tidy
 from htekit.analysis._baseline import FLAG_RATE
 from htekit.analysis._estimates import Estimates
-from htekit.methods import RiskBased
+from htekit.methods import Averaged, Overall, RiskBased
 from htekit.pages.numbers import counted
 
 _FITTED_TO = {
@@ -95,6 +95,11 @@ def _benefit(analysis: Estimates) -> Iterator[str]:
         f"likelihood ratio of treatment times the {link.name} of risk, beside a spline of risk "
         "with four knots that the arms shared."
     )
+    if Averaged() in settings.methods:
+        yield (
+            "The method averaged is htekit's own and is unpublished: a Bayesian average of eight "
+            "logistic models around a constant odds ratio."
+        )
     if "firth" in analysis.fits["status"]:
         yield "Where the outcomes were separated, a fit took Firth's penalty."
     if settings.bootstrap:
@@ -109,7 +114,14 @@ def _benefit(analysis: Estimates) -> Iterator[str]:
             f"{limits} percentiles of {settings.bootstrap:,} bootstrap resamples of patients "
             f"within arms{refitted}."
         )
-        if not (analysis.is_published and isinstance(settings.primary, RiskBased)):
+        if isinstance(settings.primary, Averaged):
+            yield (
+                "A patient's interval comes instead from percentiles of draws from the posterior "
+                "of the largest of those eight models."
+            )
+        elif not isinstance(settings.primary, Overall) and not (
+            analysis.is_published and isinstance(settings.primary, RiskBased)
+        ):
             yield (
                 f"A patient's interval comes from resamples of {settings.interval_method.label}, "
                 "corrected for the inflation of their coefficients."

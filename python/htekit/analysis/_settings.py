@@ -136,7 +136,7 @@ def choose_methods(
         if stage_two_only and not isinstance(each, RiskBased):
             raise InputError(
                 f"stage_two_only lets the risk model see the held-out patients, which would be "
-                f"unfair to the effect model {each.label}. Leave out one or the other."
+                f"unfair to {each.label}, which has none. Leave out one or the other."
             )
     return methods
 

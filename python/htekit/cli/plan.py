@@ -50,7 +50,7 @@ def run(
         shape: The truths; by default five, from constant to non-monotonic.
         harm: Risks added to every treated patient, each tried with each shape, such as 0 0.01.
         sizes: Other sizes to try; by default twice n and, up to 12,000 patients, four times.
-        methods: By default the seven risk-based ones.
+        methods: By default overall, the seven risk-based ones, linear(shrink=true) and averaged.
         replications: Trials for each truth and size; by default from 500, if small, down to 50.
         seed: The same seed gives the same plan.
         threads: By default one for each core.

@@ -9,9 +9,10 @@ import numpy as np
 
 from htekit._arrays import Floats
 from htekit.crosscheck._check import Difference
+from htekit.crosscheck._own_methods import averaged, overall
 from htekit.crosscheck._reference import Predictions, Reference, Sample, UnfittableError
 from htekit.crosscheck._regression import Regression, combine, expit, with_ones
-from htekit.methods import Backward, Method, Penalized, Prespecified
+from htekit.methods import Averaged, Backward, Method, Overall, Penalized, Prespecified
 
 # Each main effect and product, by its name, with its columns in the whole design.
 _Terms: TypeAlias = Mapping[str, list[int]]
@@ -19,7 +20,9 @@ _OPTIMALITY = 1e-7
 
 
 def unpenalized(sample: Sample, method: Method) -> Reference:
-    """Fit `prespecified`, `interactions` or `backward`."""
+    """Fit `prespecified`, `interactions` or `backward`; or `overall` or `averaged`."""
+    if isinstance(method, Overall | Averaged):
+        return overall(sample) if isinstance(method, Overall) else averaged(sample)
     sample.require_fittable()
     design, terms = _design(sample), _terms(sample)
     if isinstance(method, Prespecified):

@@ -48,6 +48,7 @@ def _checks(seed: int) -> Iterator[tuple[str, Check]]:
     covariates = ["age", "sex", "systolic_bp", "killip_class", "diabetes"]
     other_risk_models = [methods.Constant(risk_model=name) for name in ("blinded", "control")]
     effect_models = [methods.Prespecified(products=["age"]), *methods.vanklaveren2019()[2:]]
+    effect_models += [methods.Overall(), methods.Averaged()]
     for name, columns, chosen in (
         ("example", covariates, [*methods.rekkas2023(), *other_risk_models, *effect_models]),
         ("separated", [*covariates, "frail"], [methods.Constant(), methods.Interactions()]),

@@ -88,6 +88,11 @@ class Model:
         """A sentence on what each patient's interval is an interval for, if there are intervals."""
         if self._record.level is None:
             return None
+        if self.predictor["kind"] == "overall":
+            return (
+                f"The {100 * self._record.level:g}% interval is for the average benefit of all "
+                "patients. It is not a range for any patient's own benefit."
+            )
         like = "at that predicted risk" if "curve" in self.predictor else "with those covariates"
         meaning = (
             f"A patient's {100 * self._record.level:g}% interval is for the average benefit of "
@@ -174,9 +179,9 @@ class Model:
 
     def curve(self, baseline_risks: Values) -> pl.DataFrame:
         """Both arms' risks and the benefit of a risk-based model at these baseline risks."""
-        if self.predictor["kind"] == "effect":
+        if self.predictor["kind"] != "risk_based":
             raise InputError(
-                f"{self.label} is an effect model, whose benefit is no function of baseline risk. "
+                f"{self.label} is not risk-based, so it has no curve of benefit against risk. "
                 "Use predict."
             )
         risks = vector("baseline_risks", np.atleast_1d(baseline_risks))

@@ -18,6 +18,7 @@ from htekit.simulation._measures import LEVEL
 Table: TypeAlias = list[list[str]]
 
 _WIDTH = 88
+_OVERALL = "overall"
 _MARKS = {"least": "* ", "close": "~ ", "fails": "! ", None: ""}
 
 
@@ -61,6 +62,11 @@ class Plan:
         """The method whose worst case is least at `n`; None if every method fails too often."""
         return next(iter(self.worst_case.filter(n=self.n, verdict="least")["method"]), None)
 
+    @property
+    def too_small(self) -> bool:
+        """Whether the trial is too small to individualise: no method beats `overall` at `n`."""
+        return self.best == _OVERALL
+
     def __repr__(self) -> str:
         return "\n\n".join(
             textwrap.fill(part, _WIDTH, break_on_hyphens=False)
@@ -80,6 +86,7 @@ class Plan:
             yield " ".join(self.intake_lines)
         yield self._design()
         yield self._advice()
+        yield from self._individualising()
         yield "The truths: true benefit in percentage points, by percentile of baseline risk."
         yield _pivoted(
             self.truths,
@@ -129,6 +136,22 @@ class Plan:
             f"At this size, the method with the least worst case is {self.best}: an error of "
             f"{_error(least)} percentage points, when the truth is {least['truth']}."
         ) + (f" Within Monte Carlo error of it: {close}." if close else "")
+
+    def _individualising(self) -> Iterator[str]:
+        """What to say where one risk difference for everyone is not clearly beaten."""
+        overall = self.worst_case.filter(method=_OVERALL)
+        if not {"least", "close"} & set(overall.filter(n=self.n)["verdict"]):
+            return
+        beaten = overall.filter(pl.col("n") > self.n, pl.col("verdict").is_null())["n"]
+        yield (
+            f"Under these truths, the trial {'is' if self.too_small else 'may be'} too small to "
+            f"individualise: no method's worst case is {'' if self.too_small else 'clearly '}less "
+            "than that of one risk difference for everyone (overall). "
+        ) + (
+            f"One is clearly less with {beaten[0]:,} patients."
+            if len(beaten)
+            else "No larger size that was tried changes that."
+        )
 
     def _failures(self) -> Iterator[str]:
         if failed := int(self.errors["failed"].sum()):

@@ -12,6 +12,7 @@ from htekit import scenarios
 from htekit._arguments import whole_number
 from htekit.data import Trial
 from htekit.errors import InputError
+from htekit.methods import DEFAULT, Averaged, Method, Overall, rekkas2023
 from htekit.planning._plan import Plan
 from htekit.planning._tables import errors, power, truths, worst_cases
 from htekit.scenarios._options import MAX_SCENARIOS
@@ -69,7 +70,8 @@ def plan(
             `scenarios.grid` describes them. The default is all but "quadratic-moderate".
         harm: A risk added to every treated patient. Each value is tried with each shape.
         sizes: Other sizes to try; by default twice `n` and, up to 12,000 patients, four times.
-        methods: As for `simulate`; by default the seven risk-based methods.
+        methods: As for `simulate`; by default "overall", the seven risk-based methods of Rekkas et
+            al., "linear(shrink=true)" and "averaged".
         replications: The number of trials for each truth and size, at least 10. The default falls
             from 500 for a small trial to 50 for a large one.
         seed: The same seed gives the same plan.
@@ -77,7 +79,8 @@ def plan(
         progress: Whether to show the time left on standard error.
 
     Returns:
-        The plan, which prints as a short report. Its `best` is the recommended method.
+        The plan, which prints as a short report. Its `best` is the recommended method, and
+        `too_small` says whether that gives everyone the same benefit.
 
     Raises:
         InputError: If a needed number is missing, an argument is invalid, or no population has
@@ -118,7 +121,7 @@ def plan(
         replications = min(most, fewest * max(1, round(affordable / fewest)))
     replications = whole_number("replications", replications, low=10)
 
-    chosen = resolved_methods(methods)
+    chosen = resolved_methods(_usual_methods() if methods is None else methods)
     extra = [] if _TREND_METHOD in (method.label for method in chosen) else [_TREND_METHOD]
     results = simulate(
         frame,
@@ -143,6 +146,10 @@ def plan(
         power=power(results.filter(method=_TREND_METHOD)),
         intake_lines=() if trial is None else tuple(trial.intake.lines()),
     )
+
+
+def _usual_methods() -> list[Method | str]:
+    return [Overall(), *rekkas2023(), DEFAULT, Averaged()]
 
 
 def _size(trial: object, n: int | None, numbers: dict[str, Any]) -> int:

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use curve::{Curve, stratum};
-use effect::{EffectMethod, Likelihood, Penalized};
+use effect::{Averaged, EffectMethod, Likelihood, Penalized};
 pub use interval::{benefit_interval, percentile_band};
 pub use model::{Coefficient, Kept, Model, Predictor, Risks, Role};
 use risk_based::StageTwo;
@@ -46,7 +46,11 @@ pub enum Method {
 impl Method {
     /// Roughly how many arithmetic operations a fit takes, for deciding whether threads would pay.
     pub fn cost(&self, trial: &Trial) -> usize {
-        let fits = if let Self::Effect(_) = self { 100 } else { 1 };
+        let fits = match self {
+            Self::Effect(EffectMethod::Overall) => 0,
+            Self::Effect(EffectMethod::Averaged) | Self::RiskBased { .. } => 1,
+            Self::Effect(_) => 100,
+        };
         fits * trial.size() * (trial.patients().x.cols() + 2).pow(2)
     }
 }
@@ -217,7 +221,16 @@ impl<'a> Fitter<'a> {
             }
             EffectMethod::Backward => self.likelihood.get_or_insert_with(likelihood).backward(),
             EffectMethod::Penalized(penalty) => self.penalized.fit(sample, penalty, self.seed),
+            EffectMethod::Overall => Ok(effect::overall::fit(sample)),
+            EffectMethod::Averaged => Ok(Averaged::new(sample)?.model()),
         }
+    }
+
+    /// The posterior of a method whose intervals come from one, in place of a bootstrap.
+    pub fn posterior(&self, method: &Method) -> Result<Option<Averaged>> {
+        let has_one = *method == Method::Effect(EffectMethod::Averaged);
+        let fit = || Averaged::new(self.sample);
+        (has_one.then(|| self.sample.require_fittable().and_then(|()| fit()))).transpose()
     }
 
     /// The fitted risk model of this kind; `None` asks for the trial's default.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Curve;
+use super::effect::AveragedPredictor;
 use crate::numeric::{Linear, Matrix};
 use crate::outcome::{Fit, Link, Status};
 use crate::{Error, Result};
@@ -28,6 +29,12 @@ pub enum Predictor {
         #[serde(default, skip_serializing_if = "Link::is_default")]
         link: Link,
     },
+    /// Each arm has one risk for everyone.
+    Overall {
+        control: f64,
+        treated: f64,
+    },
+    Averaged(AveragedPredictor),
 }
 
 /// Predictions, with a value for each patient in each field.
@@ -39,6 +46,18 @@ pub struct Risks {
     pub treated: Vec<f64>,
     /// The risk under control minus the risk under treatment.
     pub benefit: Vec<f64>,
+}
+
+impl Risks {
+    /// The predictions of a model that gives each arm's risks, and has no risk model beside them.
+    fn of_arms([control, treated]: [Vec<f64>; 2]) -> Self {
+        Self {
+            baseline: control.clone(),
+            benefit: control.iter().zip(&treated).map(|(a, b)| a - b).collect(),
+            control,
+            treated,
+        }
+    }
 }
 
 fn linear_predictor(risk: &Option<Linear>, x: &Matrix, published: Option<&[f64]>) -> Vec<f64> {
@@ -67,16 +86,11 @@ impl Predictor {
                 control,
                 treated,
                 link,
-            } => {
-                let [control, treated] = [control, treated].map(|arm| link.risks(arm.predict(x)));
-                let benefit = control.iter().zip(&treated).map(|(a, b)| a - b).collect();
-                Risks {
-                    baseline: control.clone(),
-                    control,
-                    treated,
-                    benefit,
-                }
+            } => Risks::of_arms([control, treated].map(|arm| link.risks(arm.predict(x)))),
+            Self::Overall { control, treated } => {
+                Risks::of_arms([control, treated].map(|&risk| vec![risk; x.rows()]))
             }
+            Self::Averaged(predictor) => Risks::of_arms(predictor.risks(x)),
         }
     }
 
@@ -92,7 +106,7 @@ impl Predictor {
     pub fn curve(&self) -> Option<&Curve> {
         match self {
             Self::RiskBased { curve, .. } => Some(curve),
-            Self::Effect { .. } => None,
+            _ => None,
         }
     }
 
@@ -106,6 +120,10 @@ impl Predictor {
             Self::Effect {
                 control, treated, ..
             } => control.fits(columns) && treated.fits(columns),
+            Self::Overall { control, treated } => {
+                [control, treated].map(|risk| (0.0..=1.0).contains(risk)) == [true; 2]
+            }
+            Self::Averaged(predictor) => predictor.fits(columns),
         };
         let mismatch = || Error::input("The coefficients do not go with the covariates.");
         is_valid.then_some(()).ok_or_else(mismatch)
@@ -126,6 +144,8 @@ pub enum Role {
     Basis(usize),
     /// The observed risk in a stratum.
     Stratum(usize),
+    /// The observed risk in a whole arm.
+    Risk,
 }
 
 /// One row of a model's table of coefficients.
@@ -180,4 +200,20 @@ pub struct Model {
     pub penalty: Option<f64>,
     /// The factor by which `predictor` was shrunk. The `coefficients` are those before shrinking.
     pub shrinkage: Option<f64>,
+}
+
+impl Model {
+    /// A model that was fitted without Firth's penalty, and has nothing more to report.
+    pub(super) fn plain(predictor: Predictor, coefficients: Vec<Coefficient>) -> Self {
+        Self {
+            predictor,
+            status: Status::Ok,
+            aic: None,
+            selected: None,
+            coefficients,
+            kept: None,
+            penalty: None,
+            shrinkage: None,
+        }
+    }
 }

@@ -9,7 +9,7 @@ use super::simd::vectorized;
 
 /// `A = L L'` for the columns of a cross-product matrix `A` that are not linear combinations of
 /// earlier ones. The other columns are dropped, and every result is 0 in their place.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Cholesky {
     /// The rows of `L` without their diagonal, one after another.
     lower: Vec<f64>,
@@ -25,27 +25,40 @@ impl Cholesky {
     /// earlier ones is at most `tolerance` times the sum of the squares that cancel in it. That
     /// ratio does not depend on units, and rounding error alone makes it about 1e-15.
     pub fn new(matrix: &Matrix, tolerance: f64) -> Self {
-        vectorized!(_simd => Self::factorize(matrix, tolerance))
+        vectorized!(_simd => Self::default().factorize(0, matrix, Some(tolerance)))
+    }
+
+    /// The factor of a positive definite matrix, whose leading block of `shared` columns is that of
+    /// this factor's matrix. The work on that block is not repeated. Nor is the inverse of `L`
+    /// computed, which is half the work, so the result has no [`Self::inverse`].
+    pub fn extended(&self, shared: usize, matrix: &Matrix) -> Self {
+        vectorized!(_simd => self.factorize(shared, matrix, None))
     }
 
     #[inline(always)]
-    fn factorize(matrix: &Matrix, tolerance: f64) -> Self {
+    fn factorize(&self, shared: usize, matrix: &Matrix, tolerance: Option<f64>) -> Self {
         let size = matrix.cols();
         let mut factor = Self {
             lower: Vec::with_capacity(size * size / 2),
-            inverse_lower: Vec::with_capacity(size * (size + 1) / 2),
+            inverse_lower: Vec::with_capacity(tolerance.map_or(0, |_| size * (size + 1) / 2)),
             reciprocals: Vec::with_capacity(size),
             dropped: Vec::new(),
         };
+        (factor.lower).extend_from_slice(&self.lower[..shared * shared.saturating_sub(1) / 2]);
+        (factor.reciprocals).extend_from_slice(&self.reciprocals[..shared]);
         let diagonal: Vec<_> = (0..size).map(|j| matrix.column(j)[j]).collect();
         let mut row = Vec::with_capacity(size);
-        for j in 0..size {
+        for j in shared..size {
             let column = matrix.column(j);
             row.clear();
             row.extend_from_slice(&column[..j]);
             factor.forward(&mut row);
             factor.lower.extend_from_slice(&row);
             let pivot = column[j] - dot(&row, &row);
+            let Some(tolerance) = tolerance else {
+                factor.reciprocals.push(pivot.sqrt().recip());
+                continue;
+            };
             factor.backward(&mut row);
             let cancelled: f64 = (row.iter().zip(&diagonal))
                 .map(|(slope, square)| slope * slope * square)

@@ -1,5 +1,6 @@
 //! The nonparametric bootstrap of a whole method: every stage is refitted to patients drawn with
 //! replacement within each arm. Intervals are percentiles, after two corrections for small trials.
+//! A Bayesian method is not refitted: a draw from its posterior stands in for each resample.
 
 use rand::RngExt;
 use serde::{Deserialize, Serialize};
@@ -8,9 +9,11 @@ use super::attenuation::Stretch;
 use super::inflation::deflate;
 use super::{Resampler, Tally, attempt};
 use crate::Result;
+use crate::methods::effect::Averaged;
 use crate::methods::{Fitter, Method, Predictor, percentile_band};
 use crate::numeric::Workers;
 use crate::numeric::random::{Stream, stream};
+use crate::outcome::Status;
 
 /// What is wanted of a bootstrap.
 #[derive(Debug, Clone, Deserialize)]
@@ -46,6 +49,9 @@ impl Resampler {
     ) -> Result<Vec<Resamples>> {
         let risks = self.risk_models(methods, workers)?;
         let starts = Vec::from_iter(risks.iter().flatten().cloned());
+        let mut full = Fitter::new(&self.trial, None, self.seed, workers).starting_from(&starts);
+        let posteriors = methods.iter().map(|method| full.posterior(method));
+        let posteriors = posteriors.collect::<Result<Vec<_>>>()?;
         let serial = workers.serial();
         let attempts = workers.map(0..wanted.resamples as u64, |index| {
             let mut stream = stream(self.seed, "bootstrap", 0, index);
@@ -54,11 +60,17 @@ impl Resampler {
             let mut fitter = Fitter::new(&sample, Some(&weights), stream.random(), &serial)
                 .estimates_only()
                 .starting_from(&starts);
-            let fit = |method| attempt(fitter.fit(method).map(|fit| (fit.status, fit.predictor)));
-            methods.iter().map(fit).collect::<Result<Vec<_>>>()
+            let fit = |(method, posterior): (_, &Option<Averaged>)| match posterior {
+                Some(posterior) => Ok(Ok((Status::Ok, posterior.draw(&mut stream)))),
+                None => attempt(fitter.fit(method).map(|fit| (fit.status, fit.predictor))),
+            };
+            methods
+                .iter()
+                .zip(&posteriors)
+                .map(fit)
+                .collect::<Result<Vec<_>>>()
         })?;
         let mut results = Tally::by_method(attempts, methods.len());
-        let mut full = Fitter::new(&self.trial, None, self.seed, workers).starting_from(&starts);
         for (((_, fits), method), risk) in results.iter_mut().zip(methods).zip(risks) {
             if fits.is_empty() {
                 continue;

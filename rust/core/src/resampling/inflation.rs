@@ -23,13 +23,14 @@ pub(super) fn deflate(resamples: &mut [Predictor], fitted: &mut Predictor, x: &M
     }
 }
 
-/// The linear predictors that were fitted to the covariates.
+/// The linear predictors that maximum likelihood fitted to the covariates.
 fn linear_parts(predictor: &mut Predictor) -> Vec<&mut Linear> {
     match predictor {
         Predictor::RiskBased { risk, .. } => risk.iter_mut().collect(),
         Predictor::Effect {
             control, treated, ..
         } => vec![control, treated],
+        Predictor::Overall { .. } | Predictor::Averaged(_) => Vec::new(),
     }
 }
 

@@ -1,19 +1,23 @@
 //! Effect models: one regression on the covariates, the treatment, and their products.
 //!
 //! These are the models compared by van Klaveren et al. (J Clin Epidemiol 2019;114:72-83): given
-//! products, all products, backward selection, and the lasso and ridge penalties.
+//! products, all products, backward selection, and the lasso and ridge penalties. Two more are
+//! htekit's own: `overall`, which has no covariates, and `averaged`.
 
+mod averaged;
 mod likelihood;
+pub(super) mod overall;
 mod penalized;
 mod wald;
 
 use serde::Deserialize;
 
+pub use self::averaged::{Averaged, AveragedPredictor};
 pub(super) use self::likelihood::Likelihood;
 pub(super) use self::penalized::Penalized;
 use super::{Coefficient, Kept, Model, Predictor, Role};
 use crate::numeric::Linear;
-use crate::outcome::{Link, Status};
+use crate::outcome::Link;
 
 /// How the products are chosen and fitted.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
@@ -26,6 +30,10 @@ pub enum EffectMethod {
     /// Backward selection by the AIC, from the model with all products.
     Backward,
     Penalized(Penalty),
+    /// One risk difference for everyone.
+    Overall,
+    /// A Bayesian average around a constant odds ratio.
+    Averaged,
 }
 
 /// An elastic-net penalty whose size is chosen by cross-validation.
@@ -69,18 +77,13 @@ fn model(link: Link, rows: &[(Option<f64>, Option<f64>)], kept: Kept) -> Model {
         estimate,
         se,
     };
+    let predictor = Predictor::Effect {
+        control: Linear::from_coef(control),
+        treated: Linear::from_coef(&treated),
+        link,
+    };
     Model {
-        predictor: Predictor::Effect {
-            control: Linear::from_coef(control),
-            treated: Linear::from_coef(&treated),
-            link,
-        },
-        status: Status::Ok,
-        aic: None,
-        selected: None,
-        coefficients: roles.zip(rows).map(coefficient).collect(),
         kept: Some(kept),
-        penalty: None,
-        shrinkage: None,
+        ..Model::plain(predictor, roles.zip(rows).map(coefficient).collect())
     }
 }
