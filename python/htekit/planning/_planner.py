@@ -127,6 +127,7 @@ def plan(
         frame,
         replications=replications,
         methods=[*chosen, *extra],
+        metrics=["rmse"],
         seed=seed,
         resampled=trial,
         threads=threads,
