@@ -83,7 +83,7 @@ def saving():
         return run
 
     steps = {
-        name: getattr(_folder.Writer, name) for name in ("__init__", "enter", "save", "publish")
+        name: getattr(_folder.Writer, name) for name in ("__init__", "begin", "save", "finish")
     }
     for name, step in steps.items():
         setattr(_folder.Writer, name, clocked(step))

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from htekit._fork import require_polars
 from htekit.errors import InputError
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -18,6 +19,8 @@ Values: TypeAlias = Any
 
 def floats(name: str, values: Values) -> Floats:
     """`values` as floats of any shape and memory order, copied only if needed. NaN is allowed."""
+    if type(values).__module__.startswith("polars.dataframe"):
+        require_polars()
     try:
         if np.ma.isMaskedArray(values):
             values = np.ma.filled(values.astype(np.float64), np.nan)

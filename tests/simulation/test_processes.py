@@ -1,5 +1,6 @@
 """Real processes: killed, limited, competing, and in a Dask cluster on this machine."""
 
+import importlib
 import multiprocessing
 import random
 import signal
@@ -126,7 +127,10 @@ def with_polars(trial):
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_forked_processes_keep_away_from_polars():
-    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor:
+    with (
+        ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor,
+        pytest.warns(UserWarning, match="'with_polars' failed in every replication"),
+    ):
         results = simulate(
             small(217), replications=1, methods=[with_polars, "linear"], executor=executor
         )
@@ -161,6 +165,47 @@ def test_a_function_on_dask(client):
         "methods": [lambda trial: lambda x: x[:, 0] * trial.y.mean() / 10],
     }
     assert simulate(small(), executor=client, **options).equals(simulate(small(), **options))
+
+
+SCHEDULER_WITHOUT_HTEKIT = """
+import sys
+from distributed import LocalCluster
+sys.modules["htekit"] = None
+local = {"host": "127.0.0.1", "dashboard_address": None}
+cluster = LocalCluster(0, **local, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"})
+print(cluster.scheduler_address, flush=True)
+sys.stdin.read()
+"""
+
+
+@contextmanager
+def python(*arguments):
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, *arguments], stdin=pipe, stdout=pipe) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def test_only_workers_need_a_method_s_module_and_say_so(tmp_path, monkeypatch):
+    module = tmp_path / "only_here.py"
+    module.write_text("def mine(trial):\n    return lambda x: x[:, 0] / 100\n", encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    options = {"replications": 2, "methods": [importlib.import_module("only_here").mine]}
+    local = ["--host=127.0.0.1", "--no-dashboard", "--no-nanny", f"--local-directory={tmp_path}/w"]
+    with python("-c", SCHEDULER_WITHOUT_HTEKIT) as scheduler:
+        address = scheduler.stdout.readline().decode().strip()
+        with (
+            python("-m", "distributed.cli.dask_worker", address, "--nthreads=1", *local),
+            Client(address, set_as_default=False) as client,
+        ):
+            with pytest.raises(InputError, match=r"No module named 'only_here'.*upload_file"):
+                simulate(small(), executor=client, **options)
+            client.upload_file(str(module))
+            assert simulate(small(), executor=client, **options).equals(
+                simulate(small(), **options)
+            )
 
 
 def test_a_worker_of_another_numerics_version_is_refused(client, tmp_path):

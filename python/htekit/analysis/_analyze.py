@@ -19,6 +19,7 @@ from htekit._arguments import (
     whole_number,
 )
 from htekit._arrays import Floats
+from htekit._fork import require_polars
 from htekit._records import Tally
 from htekit.analysis import _cautions, _curves, _effects, _modifiers, _risk
 from htekit.analysis._baseline import baseline_table
@@ -113,6 +114,7 @@ def analyze(
         >>> highest > lowest
         True
     """
+    require_polars()
     stage_two_only = true_or_false("stage_two_only", stage_two_only)
     methods = choose_methods(trial, method, compare, stage_two_only=stage_two_only)
     level = real_number("level", level, low=0.5, high=0.999)

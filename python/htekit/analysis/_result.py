@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from htekit._files import PathLike
+from htekit._fork import require_polars
 from htekit.analysis import _methods_text, _page, _summary
 from htekit.analysis._charts import figures
 from htekit.analysis._estimates import Estimates
@@ -64,6 +65,7 @@ class Analysis(Estimates):
     @cached_property
     def findings(self) -> list[str]:
         """The results, as sentences."""
+        require_polars()
         return list(_summary.findings(self))
 
     @property
@@ -74,11 +76,13 @@ class Analysis(Estimates):
     @property
     def methods_paragraph(self) -> str:
         """What was done, with the settings, the seed, the version and the file's checksum."""
+        require_polars()
         return " ".join(_methods_text.sentences(self))
 
     @property
     def charts(self) -> dict[str, alt.TopLevelMixin]:
         """The figures as Altair charts, by name."""
+        require_polars()
         return {name: as_chart(spec) for name, spec in figures(self).items()}
 
     def write(self, folder: PathLike) -> Path:
@@ -104,10 +108,12 @@ class Analysis(Estimates):
             >>> htekit.analyze(trial, bootstrap=0, repeats=0).write("analysis").name
             'report.html'
         """
+        require_polars()
         return _page.write(self, folder)
 
     def __repr__(self) -> str:
         return "\n".join([*self.intake.lines(), "", *self.summary])
 
     def _repr_html_(self) -> str:
+        require_polars()
         return _page.report(self).notebook_view()

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from htekit import methods, scenarios
+from htekit._fork import require_polars
 from htekit.crosscheck._check import Check
 from htekit.crosscheck._refit import refit
 from htekit.crosscheck._replay import replay
@@ -34,6 +35,7 @@ def installation(*, seed: int = 0) -> Check:
         >>> htekit.crosscheck.installation().agrees
         True
     """
+    require_polars()
     frames = [
         check.differences.with_columns(subject=f"{name}: " + pl.col("subject"))
         for name, check in _checks(seed)

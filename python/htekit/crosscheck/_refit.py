@@ -10,6 +10,7 @@ import numpy as np
 from htekit import _core
 from htekit._arguments import require_memory
 from htekit._arrays import Floats, Values
+from htekit._fork import require_polars
 from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, require_penalizable, unpenalized
 from htekit.crosscheck._follow_up import FollowUp
@@ -48,6 +49,7 @@ def refit(model: Model, trial: Trial | None = None) -> Check:
         >>> htekit.crosscheck.refit(htekit.fit(trial, "rcs3")).verdict
         'Agrees: all 7 comparisons are within their tolerances.'
     """
+    require_polars()
     if not isinstance(model, Model):
         raise InputError(
             f"The model is a {type(model).__name__}; give one from htekit.fit or htekit.load_model."

@@ -7,6 +7,7 @@ import polars as pl
 
 from htekit._arguments import require_memory, seed_value, true_or_false, whole_number
 from htekit._arrays import Floats
+from htekit._fork import require_polars
 
 HORIZON = 1096
 """Three years in days: the time by which the censored example's benefits hold."""
@@ -42,6 +43,7 @@ def example_trial(*, n: int = 6000, seed: int = 0, censored: bool = False) -> pl
         >>> htekit.example_trial(censored=True)["status"].unique().sort().to_list()
         ['alive', 'cardiac death', 'other death']
     """
+    require_polars()
     n = whole_number("n", n, low=30, high=10**8)
     require_memory(f"An example of {n:,} patients", 400 * n, remedy="Ask for fewer.")
     draw = np.random.default_rng(seed_value(seed))

@@ -12,6 +12,7 @@ import polars as pl
 from htekit import _records
 from htekit._arguments import real_number, seed_value, thread_count, true_or_false, whole_number
 from htekit._arrays import Values
+from htekit._fork import require_polars
 from htekit.data import Trial
 from htekit.errors import InputError
 from htekit.evaluation._external import from_model
@@ -96,6 +97,7 @@ def evaluate(
         >>> result.metric("c_for_benefit")["lower"] > 0.5  # it ranks better than chance
         True
     """
+    require_polars()
     level = real_number("level", level, low=0.5, high=0.9999)
     resamples = whole_number("resamples", resamples, low=100, high=100_000)
     seed, threads = seed_value(seed), thread_count(threads)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from htekit._files import PathLike
+from htekit._fork import require_polars
 from htekit.evaluation import _page, _summary, _tables
 from htekit.evaluation._charts import figures
 from htekit.evaluation._estimates import Estimates
@@ -51,16 +52,19 @@ class Evaluation(Estimates):
     @property
     def cautions(self) -> list[str]:
         """Sentences on what may undermine the findings."""
+        require_polars()
         return list(_summary.cautions(self))
 
     @property
     def findings(self) -> list[str]:
         """The results, as sentences."""
+        require_polars()
         return list(_summary.findings(self))
 
     @property
     def charts(self) -> dict[str, alt.TopLevelMixin]:
         """The figures as Altair charts, by name."""
+        require_polars()
         return {name: as_chart(spec) for name, spec in figures(self).items()}
 
     def write(self, folder: PathLike) -> Path:
@@ -83,9 +87,11 @@ class Evaluation(Estimates):
             >>> result.write("evaluation").name
             'report.html'
         """
+        require_polars()
         return _page.write(self, folder)
 
     def __repr__(self) -> str:
+        require_polars()
         model = []
         if self.model is not None:
             heading = f"The model is {self.model.label}. The trial behind it:"
@@ -95,4 +101,5 @@ class Evaluation(Estimates):
         return "\n\n".join("\n".join(lines) for lines in parts if lines)
 
     def _repr_html_(self) -> str:
+        require_polars()
         return _page.report(self).notebook_view()

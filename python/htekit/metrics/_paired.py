@@ -52,9 +52,9 @@ def match(
     """
     import polars as pl
 
-    columns = _core.metrics.matched(request(benefit, outcome, treatment, threads, surplus, seed))
-    pairs = pl.DataFrame(dict(zip(("benefit", "control", "treated"), columns, strict=True)))
-    return pairs.with_columns(observed=pl.col("control") - pl.col("treated"))
+    pairs = _core.metrics.matched(request(benefit, outcome, treatment, threads, surplus, seed))
+    columns = dict(zip(("benefit", "control", "treated"), pairs, strict=True))
+    return pl.DataFrame(columns | {"observed": columns["control"] - columns["treated"]})
 
 
 def c_for_benefit(

@@ -47,8 +47,7 @@ def slices(
     require_same_length(benefit=predicted, outcome=y)
     count = whole_number("count", count, low=1, high=len(y))
     means, outcomes = _core.metrics.slices(predicted, y, count, thread_count(threads))
-    frame = pl.DataFrame({"benefit": means, "outcome": outcomes})
-    return frame.select(pl.int_range(1, count + 1).alias("slice"), pl.all())
+    return pl.DataFrame({"slice": list(range(1, count + 1)), "benefit": means, "outcome": outcomes})
 
 
 def benefit_by_quarter(

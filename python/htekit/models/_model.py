@@ -151,9 +151,8 @@ class Model:
             )
             # Percentiles of a skewed bootstrap can miss the estimate itself.
             benefit = frame["benefit"].to_numpy()
-            frame = frame.with_columns(
-                benefit_lower=np.minimum(lower, benefit), benefit_upper=np.maximum(upper, benefit)
-            )
+            limits = np.minimum(lower, benefit), np.maximum(upper, benefit)
+            frame = frame.hstack([*map(pl.Series, ("benefit_lower", "benefit_upper"), limits)])
         if reason is None:
             return frame
         return frame.select(

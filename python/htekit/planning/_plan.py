@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from htekit._fork import require_polars
 from htekit.pages.numbers import counted, with_error
 from htekit.simulation._comparison import MAX_FAILURE_SHARE
 from htekit.simulation._measures import LEVEL
@@ -60,6 +61,7 @@ class Plan:
     @property
     def best(self) -> str | None:
         """The method whose worst case is least at `n`; None if every method fails too often."""
+        require_polars()
         return next(iter(self.worst_case.filter(n=self.n, verdict="least")["method"]), None)
 
     @property
@@ -82,6 +84,7 @@ class Plan:
         )
 
     def _parts(self) -> Iterator[str | Table]:
+        require_polars()
         if self.intake_lines:
             yield " ".join(self.intake_lines)
         yield self._design()

@@ -10,6 +10,7 @@ import polars as pl
 
 from htekit import scenarios
 from htekit._arguments import whole_number
+from htekit._fork import require_polars
 from htekit.data import Trial
 from htekit.errors import InputError
 from htekit.methods import DEFAULT, Averaged, Method, Overall, rekkas2023
@@ -102,6 +103,7 @@ def plan(
         >>> plan.best
         'constant'
     """
+    require_polars()
     design: dict[str, Any] = {"event_rate": event_rate, "auc": auc, "odds_ratio": odds_ratio}
     n = _size(trial, n, design)
     design |= {

@@ -17,6 +17,7 @@ import polars as pl
 from htekit import _records
 from htekit._arguments import choice, real_number, require_memory, true_or_false, whole_number
 from htekit._arrays import Values, floats
+from htekit._fork import require_polars
 from htekit.errors import InputError
 from htekit.scenarios._frame import (
     COVARIATE,
@@ -92,6 +93,7 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
         Traceback (most recent call last):
         htekit.errors.InputError: Scenario 1: allocation is 1.5; ...
     """
+    require_polars()
     _check_columns(frame)
     require_memory(
         f"Checking {len(frame):,} scenarios",

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from htekit._fork import require_polars
 from htekit.errors import InputError
 
 # One scenario, or one of its covariates, by column name.
@@ -62,6 +63,7 @@ def exchangeable(size: int, correlation: float) -> list[list[float]]:
 
 def to_frame(rows: Sequence[Mapping[str, Any]]) -> pl.DataFrame:
     """Number the rows from 1. Their labels come first, and keys that a row lacks are null."""
+    require_polars()
     names = dict.fromkeys(name for row in rows for name in row if name not in PARAMETERS)
     columns = [pl.Series("scenario", range(1, len(rows) + 1), dtype=pl.Int64)]
     columns += [pl.Series(name, [row.get(name) for row in rows], strict=False) for name in names]
@@ -100,6 +102,7 @@ def labels(frame: pl.DataFrame) -> pl.DataFrame:
         >>> scenarios.labels(scenarios.vanklaveren2019()).columns
         ['scenario', 'n', 'odds_ratio', 'interactions', 'setting']
     """
+    require_polars()
     remedy = "give the frame of scenarios that simulate() takes."
     if not isinstance(frame, pl.DataFrame):
         raise InputError(f"scenarios is a {type(frame).__name__}; {remedy}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import pickle
 import sys
 import time
@@ -11,6 +12,7 @@ from concurrent import futures
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -60,9 +62,8 @@ def open_pool(job: Job, executor: Any, threads: int | None) -> Iterator[Pool]:
             stop.request()
             local.shutdown(wait=False, cancel_futures=True)
     elif dask and isinstance(executor, dask.Client):
-        cluster = executor.get_executor(pure=False)
         yield Pool(
-            lambda batch: cluster.submit(run_batch, batch),
+            partial(_submit_sealed, executor.get_executor(pure=False)),
             lambda: threads or sum(executor.nthreads().values()),
             _REMOTE_SECONDS,
             lost_worker=(dask.KilledWorker,),
@@ -76,6 +77,25 @@ def open_pool(job: Job, executor: Any, threads: int | None) -> Iterator[Pool]:
         raise InputError(
             f"executor is {executor!r}; give a Dask client or a concurrent.futures executor."
         )
+
+
+def _submit_sealed(cluster: Executor, batch: Batch) -> Future[BatchResult]:
+    """Send a batch as bytes that only the task itself unpickles.
+
+    Dask unpickles other arguments on its scheduler, which would need htekit and the user's modules,
+    and on receipt by a worker, which ends without a word if it lacks one.
+    """
+    # Dask depends on cloudpickle. It sends a nested function whole, and not by its module's name.
+    dumps = importlib.import_module("cloudpickle").dumps
+
+    def htekit_batch(sealed: bytes) -> Any:
+        try:
+            task = pickle.loads(sealed)
+        except AttributeError as error:  # The worker has another version of a module.
+            raise ImportError(error) from None
+        return task()
+
+    return cluster.submit(htekit_batch, dumps(partial(run_batch, batch)))
 
 
 def _require_picklable(job: Job) -> None:
@@ -144,6 +164,12 @@ def run_schedule(schedule: Schedule, pool: Pool) -> Generator[list[pl.DataFrame]
                     raise ConnectionError(
                         "The executor cancelled its work; its scheduler may have gone. Start it "
                         "again and repeat the run, which resumes if it has a folder."
+                    ) from None
+                except ImportError as error:
+                    raise InputError(
+                        f"A worker cannot load its work ({error}). Every worker needs this htekit, "
+                        "and the modules that your own methods come from or use. Install them "
+                        "there, or send a file with Dask's client.upload_file."
                     ) from None
                 except pool.lost_worker as error:
                     resubmissions[batch] += 1

@@ -9,6 +9,7 @@ from typing import Any
 
 import polars as pl
 
+from htekit._fork import require_polars
 from htekit.errors import InputError
 from htekit.simulation._metrics import DEFAULT
 
@@ -37,6 +38,7 @@ _SALTED_IN_FORMAT_1 = ("numerics_version", "seed", "population", "definitions")
 
 def read_manifest(folder: Path) -> dict[str, Any]:
     """The content of `run.json`. That of format 1 gains what format 2 has added."""
+    require_polars()
     path = folder / MANIFEST
     if not path.is_file():
         raise InputError(f"{folder} has no {MANIFEST}; give a folder that simulate wrote.")

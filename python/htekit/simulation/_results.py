@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from htekit._fork import require_polars
 from htekit.errors import InputError
 from htekit.scenarios import labels
 from htekit.simulation._columns import TEXT, Columns
@@ -81,6 +82,7 @@ def checked_results(results: object, columns: Sequence[str] = ()) -> pl.LazyFram
     The frame may join several runs. In what is returned, an id stands for one scenario, and each
     of its replications has at most one row for a method.
     """
+    require_polars()
     if not isinstance(results, pl.DataFrame | pl.LazyFrame):
         raise InputError(
             f"results is a {type(results).__name__}; give the frame that simulate() or "

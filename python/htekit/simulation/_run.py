@@ -13,6 +13,7 @@ import polars as pl
 
 from htekit._arguments import require_memory
 from htekit._files import PathLike, replacing, require_writable, user_path
+from htekit._fork import require_polars
 from htekit.errors import InputError, unknown_name
 from htekit.pages.numbers import counted
 from htekit.scenarios import labels, truth
@@ -80,6 +81,7 @@ class Run:
     @cached_property
     def truth(self) -> pl.DataFrame:
         """Each scenario's true benefit by baseline risk, as `scenarios.truth` gives it."""
+        require_polars()
         resampled = is_resampled(self.scenarios)
         parts = [] if resampled.all() else [truth(self.scenarios.filter(~resampled))]
         if resampled.any():
@@ -167,6 +169,7 @@ class Run:
         return self.folder / REPORT
 
     def _narrowed(self, ids: list[int] | None, replications: int | None) -> Run:
+        require_polars()
         run = copy.copy(self)
         if ids is not None:
             run._ids = self._ids.filter(pl.col("scenario").is_in(ids))
@@ -182,6 +185,7 @@ class Run:
 
     def _reading(self, read: Callable[[], _T]) -> _T:
         """Read rows, following them if a command has moved them since the run was opened."""
+        require_polars()
         while True:
             try:
                 return read()

@@ -8,6 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from htekit._arguments import choice
+from htekit._fork import require_polars
 from htekit.data.columns._column import Column, Notation
 from htekit.data.columns._levels import Mask
 from htekit.data.columns._times import ORDERS
@@ -83,6 +84,7 @@ class Table(StoredTable):
 
 def open_table(source: Source, request: Request, decimal: str | None, dates: str | None) -> Table:
     """Read a source. A `Table` keeps its cells, and its notation unless another is given."""
+    require_polars()
     given = {}
     if decimal is not None:
         given["decimal"] = choice("decimal mark", decimal, [".", ","])
