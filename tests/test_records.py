@@ -69,7 +69,8 @@ def test_resampling():
         thresholds=[0.01],
         critical=2.0,
     )
-    assert conforms(resampler.cross_validate(SPECS, protocol), list[_records.Validation])
+    u = resampler.out_of_fold(None)
+    assert conforms(resampler.cross_validate(SPECS, u, protocol), list[_records.Validation])
 
 
 def test_evaluation_and_the_registry():

@@ -64,6 +64,24 @@ def binary(name: str, values: Values) -> Floats:
     return array
 
 
+def follow_up(
+    time: Values, event: Values, competing: Values | None, *, event_name: str
+) -> tuple[Floats, Floats, Floats | None]:
+    """Each patient's time, and whether it ended with the event or with a competing one."""
+    time, event = vector("time", time), binary(event_name, event)
+    competing = None if competing is None else binary("competing", competing)
+    require_same_length(time=time, **{event_name: event}, competing=competing)
+    if time.min() < 0:
+        row = time.argmin()
+        raise InputError(f"time[{row}] is {time[row]:g}; follow-up cannot be negative.")
+    if competing is not None and (both := event * competing).any():
+        raise InputError(
+            f"{event_name}[{both.argmax()}] and competing[{both.argmax()}] are both 1. Keep only "
+            "the event that came first."
+        )
+    return time, event, competing
+
+
 def require_same_length(**columns: Sized | None) -> None:
     """Refuse columns of unequal lengths, ignoring those that are None."""
     lengths = {name: len(column) for name, column in columns.items() if column is not None}

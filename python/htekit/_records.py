@@ -10,6 +10,17 @@ from typing import Literal, NotRequired, TypeAlias, TypedDict
 Status: TypeAlias = Literal["ok", "firth"]
 
 
+class Description(TypedDict):
+    risk: float
+    effective_patients: float
+    time_lost: float
+    time_lost_variance: float
+    followed: float
+    reaches_horizon: bool
+    curve: list[float]
+    at_risk: list[float]
+
+
 class Shape(TypedDict):
     shape: str
     strata: NotRequired[int]
@@ -54,11 +65,13 @@ class SmoothCurve(TypedDict):
     knots: list[float]
     control: Linear
     treated: Linear
+    link: NotRequired[str]
 
 
 class RiskBasedPredictor(TypedDict):
     kind: Literal["risk_based"]
     risk: Linear | None
+    link: NotRequired[str]
     curve: SteppedCurve | SmoothCurve
 
 
@@ -66,6 +79,7 @@ class EffectPredictor(TypedDict):
     kind: Literal["effect"]
     control: Linear
     treated: Linear
+    link: NotRequired[str]
 
 
 class OverallPredictor(TypedDict):

@@ -7,24 +7,32 @@ outcome, hands them to the core, tabulates observed risks, and supplies words su
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
 from htekit import _core
 from htekit._arrays import Floats, Values, binary
-from htekit.glm import logistic
+from htekit._records import Description
+from htekit.glm import cox, logistic
 
 if TYPE_CHECKING:
     from htekit.data import Trial
+
+ARMS = ("control", "treated")
+Row: TypeAlias = dict[str, float | None]
+_EFFECTS = ("risk_difference", "risk_ratio", "odds_ratio", "nnt")
 
 
 class Link(NamedTuple):
     """The scale on which a model is linear, and the words that go with it."""
 
     name: str
+    """As a saved model has it."""
+    scale: str
+    """As a sentence has it."""
     ratio: str
     """What the exponential of a coefficient is called."""
     regression: str
@@ -32,6 +40,8 @@ class Link(NamedTuple):
     """Turns linear predictors into risks."""
     linear_predictor: Callable[[Floats], Floats]
     """Turns risks into linear predictors."""
+    from_logit: Callable[[Floats], Floats]
+    """Turns logits, as which a trial holds a published risk, into linear predictors."""
 
     @property
     def ratio_column(self) -> str:
@@ -47,7 +57,18 @@ def _logit(risk: Floats) -> Floats:
     return np.log(risk) - np.log1p(-risk)
 
 
-LOGIT = Link("logit", "odds ratio", "logistic regression", _expit, _logit)
+LOGIT = Link("logit", "logit", "odds ratio", "logistic regression", _expit, _logit, lambda u: u)
+CLOGLOG = Link(
+    "cloglog",
+    "complementary log-log",
+    "hazard ratio",
+    "Cox regression",
+    # Beyond this bound the risk is 1, and a larger exponential could overflow.
+    lambda u: -np.expm1(-np.exp(np.minimum(u, 10.0))),
+    lambda risk: np.log(-np.log1p(-risk)),
+    lambda logit: np.log(np.logaddexp(0.0, logit)),
+)
+LINKS = {link.name: link for link in (LOGIT, CLOGLOG)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +87,10 @@ class Outcome:
     @staticmethod
     def of(trial: Trial) -> Outcome:
         """The outcome of a loaded trial."""
-        return Outcome(trial.y)
+        if trial.time is None or trial.competing is None or trial.horizon is None:
+            return Outcome(trial.y)
+        competing = trial.competing if trial.competing.any() else None
+        return TimeToEvent(trial.y, trial.time, competing, trial.horizon, trial.z)
 
     def __len__(self) -> int:
         return len(self.events)
@@ -101,23 +125,25 @@ class Outcome:
         fit = logistic(np.column_stack([z, u]), self.events, threads=1)
         return fit.coef[2], fit.se[2]
 
-    @classmethod
-    def contrast_schema(cls) -> dict[str, type]:
+    def adjusted_effect(self, covariates: Floats, critical: float) -> Row:
+        """The columns of any adjusted effect that the risk model's own coefficients do not give."""
+        return {}
+
+    def contrast_schema(self) -> dict[str, type]:
         """The columns of `contrast`, with their types."""
         counts = ("patients_control", "events_control", "patients_treated", "events_treated")
-        effects = (f"{name}{end}" for name in _EFFECTS for end in ("", "_lower", "_upper"))
-        measures = ("risk_control", "risk_treated", *effects)
+        measures = ("risk_control", "risk_treated", *_with_limits(*_EFFECTS))
         return dict.fromkeys(("patients", *counts), int) | dict.fromkeys(measures, float)
 
-    def contrast(self, z: Floats, critical: float) -> dict[str, float | None]:
+    def contrast(self, z: Floats, critical: float) -> Row:
         """A table's row of each arm's counts and risk and, if both have patients, of the effects.
 
         `critical` is the normal quantile of the intervals.
         """
-        row: dict[str, float | None] = {"patients": len(self)}
-        arms = [(int(self.events[z == side].sum()), int((z == side).sum())) for side in (0, 1)]
-        for arm, (events, patients) in zip(("control", "treated"), arms, strict=True):
-            row[f"patients_{arm}"], row[f"events_{arm}"] = patients, events
+        row: Row = {"patients": len(self)}
+        row |= _by_arm("patients", np.ones(len(z)), z) | _by_arm("events", self.events, z)
+        arms = self._binomial_counts(z)
+        for arm, (events, patients) in zip(ARMS, arms, strict=True):
             row[f"risk_{arm}"] = events / patients if patients else None
         if not all(patients for _, patients in arms):
             return row
@@ -125,10 +151,142 @@ class Outcome:
         difference, lower, upper = intervals[0]
         # The reciprocal swaps the limits, and passes through infinity where they differ in sign.
         nnt = tuple(1 / value if value else math.inf for value in (difference, upper, lower))
-        for name, (estimate, *limits) in zip(_EFFECTS, (*intervals, nnt), strict=True):
-            row[name] = None if math.isnan(estimate) else estimate
-            row[f"{name}_lower"], row[f"{name}_upper"] = limits
+        for name, interval in zip(_EFFECTS, (*intervals, nnt), strict=True):
+            row |= _cells(name, interval)
         return row
 
+    def _binomial_counts(self, z: Floats) -> list[tuple[float, float]]:
+        """For each arm, the events and patients that have its observed risk and that variance."""
+        return [(int(self.events[z == side].sum()), int((z == side).sum())) for side in (0, 1)]
 
-_EFFECTS = ("risk_difference", "risk_ratio", LOGIT.ratio_column, "nnt")
+
+@dataclass(frozen=True, eq=False)
+class TimeToEvent(Outcome):
+    """Follow-up cut at a horizon. It knows the arms, since each has its own curve of censoring."""
+
+    time: Floats
+    competing: Floats | None
+    """1 for a competing event by the horizon; None where the whole trial has none."""
+    horizon: float
+    z: Floats
+    link: ClassVar[Link] = CLOGLOG
+
+    def __getitem__(self, rows: Any) -> TimeToEvent:
+        competing = None if self.competing is None else self.competing[rows]
+        return TimeToEvent(
+            self.events[rows], self.time[rows], competing, self.horizon, self.z[rows]
+        )
+
+    def native(self) -> _core.models.Outcome:
+        time, events, z = map(np.ascontiguousarray, (self.time, self.events, self.z))
+        competing = None if self.competing is None else np.ascontiguousarray(self.competing)
+        return _core.models.Outcome.time_to_event(time, events, competing, self.horizon, z)
+
+    @property
+    def values(self) -> Floats:
+        return self.native().values()
+
+    @property
+    def has_ended(self) -> Floats:
+        """1 for each patient who had an event of either kind."""
+        return self.events if self.competing is None else self.events + self.competing
+
+    @property
+    def censored(self) -> Floats:
+        """1 for each patient who was censored before the horizon."""
+        return (1 - self.has_ended) * (self.time < self.horizon)
+
+    def of_competing(self) -> TimeToEvent | None:
+        """The time to the competing event, with which the event in turn competes."""
+        if self.competing is None:
+            return None
+        return replace(self, events=self.competing, competing=self.events)
+
+    def describe(self, grid: Sequence[float] = ()) -> dict[str, Description]:
+        """The figures of each arm that has patients, with its risk curve on a grid of times."""
+        arms = zip(ARMS, self.native().describe(grid), strict=True)
+        return {arm: each for arm, each in arms if each is not None}
+
+    def observed_risk(self) -> float:
+        """The cumulative incidence by the horizon, among patients of one arm."""
+        (arm,) = self.describe().values()
+        return arm["risk"]
+
+    def pooled_linear_predictor(self) -> float:
+        risk = (len(self) * self.observed_risk() + 0.5) / (len(self) + 1)
+        return float(self.link.linear_predictor(np.array(risk)))
+
+    def calibration_slope(self, u: Floats, z: Floats) -> tuple[float, float]:
+        fit = cox(u, self.time, self.events, strata=z, competing=self.competing, threads=1)
+        return fit.coef[0], fit.se[0]
+
+    def adjusted_effect(self, covariates: Floats, critical: float) -> Row:
+        if not covariates.shape[1]:
+            return {}
+        x = np.column_stack([self.z, covariates])
+        return _cells("adjusted_hazard_ratio", self._hazard_ratio(x, critical))
+
+    def _hazard_ratio(self, x: Floats, critical: float) -> Sequence[float]:
+        """The hazard ratio of the first column, from one baseline, with Wald's limits."""
+        if not self.events.any():
+            return [math.nan] * 3
+        fit = cox(
+            x, self.time, self.events, competing=self.competing, censoring_groups=self.z, threads=1
+        )
+        with np.errstate(over="ignore"):
+            return list(np.exp(fit.coef[0] + critical * fit.se[0] * np.array([0, -1, 1])))
+
+    def contrast_schema(self) -> dict[str, type]:
+        counts = [f"{name}_{arm}" for name in ("censored", "followed") for arm in ARMS]
+        measures = _with_limits(self.link.ratio_column, "time_gained")
+        if self.competing is not None:
+            counts += [f"competing_events_{arm}" for arm in ARMS]
+            for kind in ("competing", "either"):
+                measures += [f"{kind}_risk_{arm}" for arm in ARMS]
+                measures += _with_limits(f"{kind}_risk_difference")
+        columns = dict.fromkeys(counts, int) | dict.fromkeys(measures, float)
+        return super().contrast_schema() | columns | {"reaches_horizon": bool}
+
+    def contrast(self, z: Floats, critical: float) -> Row:
+        row, arms = super().contrast(z, critical), self.describe()
+        row |= _by_arm("censored", self.censored, z)
+        row |= _by_arm("followed", 1 - self.has_ended - self.censored, z)
+        row["reaches_horizon"] = all(arm["reaches_horizon"] for arm in arms.values())
+        if (competing := self.of_competing()) is not None:
+            row |= _by_arm("competing_events", competing.events, z)
+            either = replace(self, events=self.has_ended, competing=None)
+            for kind, other in {"competing": competing, "either": either}.items():
+                risks = Outcome.contrast(other, z, critical)
+                wanted = (*(f"risk_{arm}" for arm in ARMS), *_with_limits("risk_difference"))
+                row |= {f"{kind}_{name}": risks.get(name) for name in wanted}
+        if len(arms) < 2:
+            return row
+        gained = arms["control"]["time_lost"] - arms["treated"]["time_lost"]
+        half = critical * math.sqrt(sum(arm["time_lost_variance"] for arm in arms.values()))
+        has_limits = self.events.sum() >= _core.evaluation.FEWEST_EVENTS
+        limits = (gained - half, gained + half) if has_limits else (math.nan, math.nan)
+        row |= _cells("time_gained", (gained, *limits))
+        return row | _cells(self.link.ratio_column, self._hazard_ratio(self.z, critical))
+
+    def _binomial_counts(self, z: Floats) -> list[tuple[float, float]]:
+        arms = self.describe()
+        return [
+            (each["risk"] * each["effective_patients"], each["effective_patients"])
+            if each
+            else (0, 0)
+            for each in map(arms.get, ARMS)
+        ]
+
+
+def _with_limits(*names: str) -> list[str]:
+    return [f"{name}{end}" for name in names for end in ("", "_lower", "_upper")]
+
+
+def _cells(name: str, interval: Sequence[float]) -> Row:
+    """An estimate and its limits as three columns, with nulls for NaN."""
+    values = (None if math.isnan(value) else value for value in interval)
+    return dict(zip(_with_limits(name), values, strict=True))
+
+
+def _by_arm(name: str, flags: Floats, z: Floats) -> Row:
+    return {f"{name}_{arm}": int(flags[z == side].sum()) for side, arm in enumerate(ARMS)}

@@ -10,7 +10,6 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import confint_proportions_2indep, score_test_proportions_2indep
 
 from htekit.analysis._baseline import baseline_table
-from htekit.analysis._effects import overall_table
 from htekit.outcome import Outcome
 from htekit.pages.numbers import number_needed
 
@@ -21,7 +20,7 @@ arms = st.integers(1, 300).flatmap(lambda n: st.tuples(st.integers(0, n), st.jus
 def contrast(control, treated):
     y = np.concatenate([np.arange(n) < events for events, n in (control, treated)])
     z = np.repeat([0.0, 1.0], [control[1], treated[1]])
-    return overall_table(Outcome(y.astype(float)), z, CRITICAL).row(0, named=True)
+    return Outcome(y.astype(float)).contrast(z, CRITICAL)
 
 
 def limits(row, name):

@@ -73,7 +73,7 @@ def test_saving_spares_other_files(trial, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 3}, "format version 3"),
+        ({"version": 4}, "format version 4"),
         ({"format": "other"}, "not a whole htekit model"),
         ({"predictor": {"kind": "effect"}}, "damaged"),
         (

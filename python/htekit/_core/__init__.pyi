@@ -1,4 +1,5 @@
 from . import analysis as analysis
+from . import cox as cox
 from . import elastic_net as elastic_net
 from . import evaluation as evaluation
 from . import logistic as logistic

@@ -2,12 +2,24 @@ from collections.abc import Sequence
 from typing import final
 
 from htekit._arrays import Floats
-from htekit._records import Fitted, Method, Predictor, SmoothCurve, SteppedCurve
+from htekit._records import Description, Fitted, Method, Predictor, SmoothCurve, SteppedCurve
 
 @final
 class Outcome:
     @staticmethod
     def binary(events: Floats) -> Outcome: ...
+    @staticmethod
+    def time_to_event(
+        time: Floats, event: Floats, competing: Floats | None, horizon: float, z: Floats
+    ) -> Outcome: ...
+    def scored_by(self, ranking: Floats) -> Outcome:
+        """This outcome with its values settled for evaluating a ranking of the patients."""
+
+    def values(self) -> Floats:
+        """Each patient's 0 or 1 or, under censoring, pseudo-outcome."""
+
+    def describe(self, grid: Sequence[float]) -> tuple[Description | None, Description | None]:
+        """For a time to event, each arm's figures with its risk curve on a grid of times."""
 
 @final
 class Trial:

@@ -35,7 +35,7 @@ from htekit.data import Trial
 from htekit.errors import InputError
 from htekit.methods import DEFAULT, Method, RiskBased
 from htekit.models import Model, fit, native_trial
-from htekit.outcome import Link, Outcome
+from htekit.outcome import LOGIT, Outcome
 
 # Each thread holds its own resample. Threads are limited so that these take at most so many bytes.
 _THREAD_MEMORY = 6e8
@@ -174,7 +174,7 @@ def _run(
     outcome, z = Outcome.of(trial)[rows], trial.z[rows]
     link, smaller_arm = outcome.link, int(min(z.sum(), len(z) - z.sum()))
     _, linear, spline = (models[method.label] for method in settings.standard)
-    overall = _effects.overall_table(outcome, z, critical)
+    overall = _effects.overall_table(outcome, z, trial.x[rows], critical)
     robust_errors = resampler.robust_errors(settings.risk_model)
     coefficients = _risk.coefficient_table(linear, robust_errors, critical)
 
@@ -201,7 +201,7 @@ def _run(
         progress("Cross-validating")
         settings = replace(settings, folds=min(settings.folds, smaller_arm))
         benefit = models[settings.primary.label].predict()["benefit"].to_numpy()
-        validation = cross_validate(resampler, settings, benefit, overall["risk_difference"][0])
+        validation = cross_validate(resampler, settings, u, benefit, overall["risk_difference"][0])
 
     fitted = coefficients.drop_nulls("estimate").height
     columns = max(fitted - 1 - settings.adjusts_for_treatment, 0)
@@ -215,7 +215,7 @@ def _run(
         model=resampled.models[settings.primary.label],
         models=resampled.models,
         overall=overall,
-        baseline=baseline_table(_covariates(trial, link), trial.z),
+        baseline=baseline_table(_covariates(trial), trial.z),
         risk_model=_risk.performance_table(
             u, outcome, z, shrunk, columns=columns, critical=critical
         ),
@@ -259,11 +259,11 @@ def _out_of_fold(
         return None, f"The trial is too small to validate a risk model. {error}"
 
 
-def _covariates(trial: Trial, link: Link) -> pl.DataFrame:
+def _covariates(trial: Trial) -> pl.DataFrame:
     """The columns of the baseline table, among which is any published risk score."""
     if trial.score is None:
         return trial.baseline
-    score = pl.Series("published risk, %", 100 * link.risk(trial.score))
+    score = pl.Series("published risk, %", 100 * LOGIT.risk(trial.score))
     return pl.DataFrame([*(each for each in trial.baseline if each.name != score.name), score])
 
 

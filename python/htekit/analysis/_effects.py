@@ -15,9 +15,11 @@ from htekit.outcome import Outcome
 _TESTS = ("trend_p", "interaction_p", "spline_interaction_p")
 
 
-def overall_table(outcome: Outcome, z: Floats, critical: float) -> pl.DataFrame:
+def overall_table(outcome: Outcome, z: Floats, covariates: Floats, critical: float) -> pl.DataFrame:
     """One row for the whole trial. `critical` is the normal quantile of the intervals."""
-    return pl.DataFrame([outcome.contrast(z, critical)], schema=outcome.contrast_schema())
+    adjusted = outcome.adjusted_effect(covariates, critical)
+    schema = outcome.contrast_schema() | dict.fromkeys(adjusted, float)
+    return pl.DataFrame([outcome.contrast(z, critical) | adjusted], schema=schema)
 
 
 def strata_table(strata: Strata, outcome: Outcome, z: Floats, critical: float) -> pl.DataFrame:
@@ -40,7 +42,7 @@ def adverse_table(
         for stratum, members in (groups if strata.count > 1 else groups[:1])
         for known in [members & ~np.isnan(y)]
     ]
-    schema = {"adverse_event": str, "stratum": int} | Outcome.contrast_schema()
+    schema = {"adverse_event": str, "stratum": int} | Outcome(z).contrast_schema()
     return pl.DataFrame(rows, schema=schema)
 
 

@@ -88,11 +88,11 @@ def _benefit(analysis: Estimates) -> Iterator[str]:
     others = [each.label for each in settings.methods if each not in settings.standard]
     yield (
         "Following Rekkas et al. (BMC Med Res Methodol 2023;23:74), benefit was modelled on the "
-        f"{link.name} of baseline risk with a constant {link.ratio} (constant), a linear "
+        f"{link.scale} of baseline risk with a constant {link.ratio} (constant), a linear "
         "interaction with treatment (linear), and a restricted cubic spline with three knots in "
         f"each arm (rcs3){f'; we also fitted {listing(others)}' if others else ''}. The primary "
         f"method was {settings.primary.label}. Variation in the {link.ratio} was tested by the "
-        f"likelihood ratio of treatment times the {link.name} of risk, beside a spline of risk "
+        f"likelihood ratio of treatment times the {link.scale} of risk, beside a spline of risk "
         "with four knots that the arms shared."
     )
     if Averaged() in settings.methods:

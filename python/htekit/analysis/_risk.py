@@ -55,7 +55,7 @@ def performance_table(
     """
     if u is None:
         return pl.DataFrame(schema=_METRICS)
-    c, c_se = _core.analysis.c_statistic(u, outcome.native()) or (math.nan, math.nan)
+    c, c_se = _core.analysis.c_statistic(u, outcome.native().scored_by(u)) or (math.nan, math.nan)
     slope, slope_se = outcome.calibration_slope(u, z)
     reach = critical * _widening(slope / slope_se, columns)
     if shrunk.factor is not None:

@@ -42,7 +42,7 @@ _HETEROGENEITY = {
 def tables(analysis: Estimates) -> dict[str, pl.DataFrame]:
     """Each table by its name in the page's template. One with nothing to show has no rows."""
     ci, link = analysis.settings.ci, analysis.link
-    words = {"ratio": link.ratio.capitalize(), "link": link.name}
+    words = {"ratio": link.ratio.capitalize(), "link": link.scale}
     # Where risk is shrunk to nothing, strata have their order and no range of risk.
     is_flat = analysis.shrinkage == 0
     stratum = {

@@ -51,9 +51,16 @@ class Validation(NamedTuple):
 
 
 def cross_validate(
-    resampler: _core.analysis.Resampler, settings: Settings, benefit: Floats, average: float
+    resampler: _core.analysis.Resampler,
+    settings: Settings,
+    u: Floats,
+    benefit: Floats,
+    average: float,
 ) -> Validation:
-    """The primary method's `benefit` and the trial's `average` set the range of the thresholds."""
+    """The primary method's `benefit` and the trial's `average` set the range of the thresholds.
+
+    `u` is the out-of-fold linear predictor, by which censored outcomes are scored.
+    """
     protocol = _records.Protocol(
         folds=settings.folds,
         repeats=settings.repeats,
@@ -63,7 +70,7 @@ def cross_validate(
         thresholds=thresholds(benefit, average, settings.threshold),
         critical=settings.critical,
     )
-    results = resampler.cross_validate([method.spec() for method in settings.methods], protocol)
+    results = resampler.cross_validate([method.spec() for method in settings.methods], u, protocol)
     rows, decisions = [], []
     for method, result in zip(settings.methods, results, strict=True):
         tally = result["tally"]

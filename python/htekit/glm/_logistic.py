@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -12,17 +11,12 @@ from htekit import _core
 from htekit._arguments import require_memory, thread_count
 from htekit._arrays import Floats, Values, binary, require_finite, require_same_length, vector
 from htekit.errors import InputError
+from htekit.glm._fitted import Fitted, column_names, fields_of, naming_bad_values
 from htekit.glm._inputs import as_matrix, frame_names, frequencies, new_rows
-
-if TYPE_CHECKING:
-    import polars as pl
-
-MAX_COLUMNS = 2000
-_INTERCEPT = "intercept"
 
 
 @dataclass(frozen=True, eq=False)
-class Logistic:
+class Logistic(Fitted):
     """A fitted logistic regression, as `logistic` returns it.
 
     Attributes:
@@ -44,25 +38,9 @@ class Logistic:
         (('intercept', 'treated'), 'firth')
     """
 
-    names: tuple[str, ...]
-    coef: Floats
-    se: Floats
-    covariance: Floats = field(repr=False)
-    dropped: tuple[str, ...]
-    deviance: float
-    aic: float
-    status: Literal["ok", "firth"]
     _has_intercept: bool = field(repr=False)
     _has_offset: bool = field(repr=False)
     _has_names: bool = field(repr=False)
-
-    @property
-    def coefficients(self) -> pl.DataFrame:
-        """A frame of `term`, `estimate` and `se`; `se` is null for a dropped column."""
-        import polars as pl
-
-        columns = {"term": self.names, "estimate": self.coef, "se": self.se}
-        return pl.DataFrame(columns, schema_overrides={"term": pl.String}, nan_to_null=True)
 
     def predict(self, x: Values, *, offset: Values | None = None) -> Floats:
         """Predict the probability of the event.
@@ -153,47 +131,18 @@ def logistic(
     if counted.min() == counted.max():
         raise InputError(f"y is {counted[0]:g} for every patient; a fit needs both 0 and 1.")
     names = frame_names(x) if names is None else names
-    terms = _terms(names, matrix.shape[1], intercept=intercept)
+    terms = ("intercept",) * bool(intercept) + column_names(names, matrix.shape[1])
     _require_room(matrix, weighted=weights is not None)
     if weights is not None:
         require_finite("x", matrix)
-    try:
+    with naming_bad_values(matrix):
         fit = _core.logistic.fit(matrix, y, weights, offset, bool(intercept), thread_count(threads))
-    except InputError:
-        # The core refuses values that are not finite as it reads them, so a good fit needs no pass
-        # over x here. After a refusal, this check names the value.
-        require_finite("x", matrix)
-        raise
-    se = np.sqrt(fit["covariance"].diagonal())
-    se[se == 0] = np.nan
     return Logistic(
-        names=terms,
-        coef=fit["coef"],
-        se=se,
-        covariance=fit["covariance"],
-        dropped=tuple(terms[j] for j in fit["dropped"]),
-        deviance=fit["deviance"],
-        aic=fit["aic"],
-        status=fit["status"],
+        **fields_of(fit, terms),
         _has_intercept=bool(intercept),
         _has_offset=offset is not None,
         _has_names=names is not None,
     )
-
-
-def _terms(names: Sequence[str] | None, count: int, *, intercept: bool) -> tuple[str, ...]:
-    if count > MAX_COLUMNS:
-        raise InputError(
-            f"x has {count:,} columns, and the limit is {MAX_COLUMNS:,}. Choose fewer, and check "
-            "that patients are the rows."
-        )
-    if names is None:
-        names = [f"x{j + 1}" for j in range(count)]
-    elif isinstance(names, str) or not hasattr(names, "__len__") or len(names) != count:
-        raise InputError(f"names is {names!r}; give a list with one for each of {count} columns.")
-    elif len(set(map(str, names))) < count:
-        raise InputError(f"The columns' names are {list(names)}; give each a name of its own.")
-    return ((_INTERCEPT,) if intercept else ()) + tuple(map(str, names))
 
 
 def _require_room(matrix: Floats, *, weighted: bool) -> None:

@@ -82,6 +82,7 @@ def fit(
         coefficients=[{**row, "term": _name(row["term"], columns)} for row in rows],
         design=trial.design.to_dict(),
         predictor=model["predictor"],
+        horizon=trial.horizon,
     )
     return Model(record, trial.design, trial)
 
@@ -120,8 +121,9 @@ def native_trial(trial: Trial, methods: Iterable[Method] = ()) -> _core.models.T
     terms = [(term.name, term.start, term.stop) for term in trial.design.terms]
     by_arm = any(not isinstance(m, RiskBased) or m.risk_model == "control" for m in methods)
     sparse = sparse_columns(trial) if by_arm else []
-    outcome = Outcome.of(trial).native()
-    return _core.models.Trial(trial.x, outcome, trial.z, terms, trial.score, sparse)
+    outcome = Outcome.of(trial)
+    score = None if trial.score is None else outcome.link.from_logit(trial.score)
+    return _core.models.Trial(trial.x, outcome.native(), trial.z, terms, score, sparse)
 
 
 def sparse_columns(trial: Trial) -> list[int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict, replace
@@ -21,7 +22,7 @@ from htekit.errors import InputError
 from htekit.methods import Method, resolve
 from htekit.models._origin import Origin
 from htekit.models._record import Record, read_document, read_fields
-from htekit.outcome import LOGIT
+from htekit.outcome import LINKS, LOGIT
 
 _PREDICTIONS = ("baseline_risk", "risk_control", "risk_treated", "benefit")
 _COEFFICIENTS = {"stage": pl.String, "term": pl.String, "estimate": pl.Float64, "se": pl.Float64}
@@ -32,6 +33,8 @@ class Model:
 
     Attributes:
         label: The method's name, with any setting that is not the default.
+        horizon: For a time to event, the time by which risks and benefit are predicted; else None.
+        link: The scale on which the model is linear: "logit", or "cloglog" for a Cox model.
         status: `ok`, or `firth` where the events were separated and a stage took Firth's penalty.
         coefficients: `stage`, `term`, `estimate` and `se`. A column that is a combination of
             earlier ones has nulls. They are those before any shrinkage.
@@ -40,9 +43,9 @@ class Model:
         cautions: What undermines the predictions, as found by the analysis that made the model.
         aic: The AIC, of stage two for a risk-based method; None for strata and penalised fits.
         selected: The candidate that `adaptive` chose.
-        trend_p: The p-value against a constant odds ratio, for a trend along baseline risk. It
-            holds its level where the risk model has the wrong form.
-        trend_slope: That trend: the change in the log odds ratio for one unit of logit risk.
+        trend_p: The p-value against a constant odds or hazard ratio, for a trend along baseline
+            risk. It holds its level where the risk model has the wrong form.
+        trend_slope: That trend: the change in the log ratio for one unit of the link of risk.
         interaction_p: The papers' test, which takes the risk model's form as right: along the
             spline for a spline method, and along a line for the other risk-based ones.
         penalty: The penalty that cross-validation chose.
@@ -76,6 +79,8 @@ class Model:
         self.kept = record.kept
         self.intake_lines = record.intake
         self.predictor = record.predictor
+        self.horizon = record.horizon
+        self.link = record.predictor.get("link", LOGIT.name)
         self.coefficients = pl.DataFrame(record.coefficients, schema=_COEFFICIENTS)
 
     @property
@@ -143,6 +148,7 @@ class Model:
         if self.cautions:
             warnings.warn(" ".join(self.cautions), stacklevel=2)
         x, score, reason = self._encode(patients, decimal, dates)
+        score = None if score is None else LINKS[self.link].from_logit(score)
         frame = _predictions(_core.models.predict(self.predictor, x, score))
         record = self._record
         if record.level is not None:
@@ -186,7 +192,7 @@ class Model:
         risks = vector("baseline_risks", np.atleast_1d(baseline_risks))
         for extreme in (risks.min(), risks.max()):
             real_number("A baseline risk", float(extreme), low=0, high=1, ends=False)
-        u = LOGIT.linear_predictor(risks).tolist()
+        u = LINKS[self.link].linear_predictor(risks).tolist()
         return _predictions([risks, *_core.models.on_curve(self.predictor["curve"], u)])
 
     def with_resamples(self, predictors: Sequence[Predictor], level: float) -> Model:
@@ -275,6 +281,8 @@ def load_model(path: PathLike) -> Model:
         _core.models.check_predictors(
             [record.predictor, *record.resamples], len(design.columns), design.risk is not None
         )
+        if record.horizon is not None:
+            real_number("horizon", record.horizon, low=0, high=math.inf, ends=False)
         if record.level is not None:
             real_number("level", record.level, low=0, high=1, ends=False)
             if not record.resamples:

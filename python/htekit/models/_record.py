@@ -13,8 +13,8 @@ from htekit._records import Predictor
 from htekit.errors import InputError
 
 FORMAT = "htekit model"
-# A field that version 1 lacked has a default. The design has a version of its own.
-FORMAT_VERSION = 2
+# A field that an earlier version lacked has a default. The design has a version of its own.
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,8 @@ class Record:
     coefficients: list[dict[str, Any]]
     design: dict[str, Any]
     predictor: Predictor
+    horizon: float | None = None
+    """The time by which risks are predicted, for a time to event. The predictor names its link."""
     trend_p: float | None = None
     trend_slope: float | None = None
     shrinkage: float | None = None

@@ -58,10 +58,17 @@ pub mod analysis {
             Ok(pythonize(py, &results)?)
         }
 
-        fn cross_validate<'py>(&self, specs: &Record<'py>, how: &Record) -> PyResult<Record<'py>> {
+        fn cross_validate<'py>(
+            &self,
+            specs: &Record<'py>,
+            out_of_fold: Vector,
+            how: &Record,
+        ) -> PyResult<Record<'py>> {
             let methods: Vec<Method> = parse("A method", specs)?;
             let (py, how) = (specs.py(), parse("The protocol", how)?);
-            let results = interruptible(py, self.1, |w| self.0.cross_validate(&methods, &how, w))?;
+            let u = out_of_fold.as_slice()?;
+            let results =
+                interruptible(py, self.1, |w| self.0.cross_validate(&methods, u, &how, w))?;
             Ok(pythonize(py, &results)?)
         }
     }

@@ -2,10 +2,14 @@
 
 use std::borrow::Cow;
 
-use htekit_core::numeric::Matrix;
+use htekit_core::numeric::{Matrix, Workers, gather};
+use htekit_core::{Result, regression};
 use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
+
+/// This many rows stay in the cache while each column takes its share of them.
+const BLOCK: usize = 128;
 
 /// A one-dimensional array from Python.
 pub type Vector<'py> = PyReadonlyArray1<'py, f64>;
@@ -17,6 +21,30 @@ pub type Column<'py> = Bound<'py, PyArray1<f64>>;
 pub type Grid<'py> = Bound<'py, PyArray2<f64>>;
 /// The Python side of a serde type of the core. `htekit._records` declares its fields.
 pub type Record<'py> = Bound<'py, PyAny>;
+
+/// A fitted regression, which Python receives as a dict.
+#[derive(IntoPyObject)]
+pub struct Fit<'py> {
+    coef: Column<'py>,
+    covariance: Grid<'py>,
+    dropped: Vec<usize>,
+    deviance: f64,
+    aic: f64,
+    status: &'static str,
+}
+
+impl<'py> Fit<'py> {
+    pub fn new(py: Python<'py>, fit: regression::Fit) -> Self {
+        Self {
+            aic: fit.aic(),
+            deviance: fit.deviance,
+            status: fit.status.name(),
+            dropped: fit.dropped,
+            coef: fit.coef.into_pyarray(py),
+            covariance: to_array(py, fit.covariance),
+        }
+    }
+}
 
 /// The values of an optional argument.
 pub fn optional<'a>(values: &'a Option<Vector>) -> PyResult<Option<&'a [f64]>> {
@@ -40,17 +68,41 @@ pub fn to_columns<'a>(view: ArrayView2<'a, f64>) -> Vec<Cow<'a, [f64]>> {
             .collect();
     }
     let by_row = view.as_standard_layout();
-    let values = by_row
-        .as_slice()
-        .expect("the standard layout is contiguous");
+    let values = by_row.as_slice().expect("it is contiguous");
     let mut columns: Vec<_> = (0..cols).map(|_| Vec::with_capacity(rows)).collect();
-    // A block of rows stays in the cache while each column takes its share.
-    for block in values.chunks(128 * cols) {
-        for (j, column) in columns.iter_mut().enumerate() {
-            column.extend(block.chunks_exact(cols).map(|row| row[j]));
-        }
+    for block in values.chunks(BLOCK * cols) {
+        append_rows(&mut columns, block);
     }
     columns.into_iter().map(Cow::Owned).collect()
+}
+
+/// The columns of these rows of an array, in that order.
+pub fn select_rows(
+    view: ArrayView2<f64>,
+    rows: &[usize],
+    workers: &Workers,
+) -> Result<Vec<Vec<f64>>> {
+    let cols = view.ncols();
+    let Some(values) = view.to_slice().filter(|_| cols > 1) else {
+        return workers.map(to_columns(view), |column| Ok(gather(&column, rows)));
+    };
+    let mut columns: Vec<_> = (0..cols).map(|_| Vec::with_capacity(rows.len())).collect();
+    let mut block = Vec::new();
+    for rows in rows.chunks(BLOCK) {
+        block.clear();
+        for row in rows {
+            block.extend_from_slice(&values[row * cols..][..cols]);
+        }
+        append_rows(&mut columns, &block);
+    }
+    Ok(columns)
+}
+
+fn append_rows(columns: &mut [Vec<f64>], by_row: &[f64]) {
+    let cols = columns.len();
+    for (j, column) in columns.iter_mut().enumerate() {
+        column.extend(by_row.chunks_exact(cols).map(|row| row[j]));
+    }
 }
 
 /// Hands a matrix to NumPy without copying it.

@@ -7,6 +7,7 @@
 mod analysis;
 mod arrays;
 mod call;
+mod cox;
 mod elastic_net;
 mod evaluation;
 mod logistic;
@@ -27,8 +28,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 mod _core {
     #[pymodule_export]
     use crate::{
-        analysis::analysis, elastic_net::elastic_net, evaluation::evaluation, logistic::logistic,
-        metrics::metrics, models::models, scenarios::scenarios, simulation::simulation,
+        analysis::analysis, cox::cox, elastic_net::elastic_net, evaluation::evaluation,
+        logistic::logistic, metrics::metrics, models::models, scenarios::scenarios,
+        simulation::simulation,
     };
 
     #[pymodule_export]

@@ -9,18 +9,8 @@ pub mod logistic {
     use numpy::IntoPyArray;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Column, Grid, Table, Vector, optional, to_array, to_columns, to_matrix};
+    use crate::arrays::{Column, Fit, Table, Vector, optional, to_columns, to_matrix};
     use crate::call::{brief, sized};
-
-    #[derive(IntoPyObject)]
-    struct Fit<'py> {
-        coef: Column<'py>,
-        covariance: Grid<'py>,
-        dropped: Vec<usize>,
-        deviance: f64,
-        aic: f64,
-        status: &'static str,
-    }
 
     #[pyfunction]
     fn fit<'py>(
@@ -45,14 +35,7 @@ pub mod logistic {
             };
             logistic::fit(&problem, workers)
         })?;
-        Ok(Fit {
-            aic: fit.aic(),
-            deviance: fit.deviance,
-            status: fit.status.name(),
-            dropped: fit.dropped,
-            coef: fit.coef.into_pyarray(py),
-            covariance: to_array(py, fit.covariance),
-        })
+        Ok(Fit::new(py, fit))
     }
 
     #[pyfunction]

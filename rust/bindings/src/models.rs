@@ -5,13 +5,15 @@ use pyo3::prelude::*;
 #[pymodule]
 pub mod models {
     use htekit_core::methods::{self, Curve, Method, Predictor, benefit_interval};
+    use htekit_core::metrics::rounding;
     use htekit_core::numeric::spline;
     use htekit_core::outcome;
     use htekit_core::trial::{self, Patients, Term};
     use numpy::{IntoPyArray, PyArray1};
+    use pyo3::exceptions::PyTypeError;
     use pyo3::prelude::*;
 
-    use crate::arrays::{Column, Grid, Record, Table, Vector, to_array, to_matrix};
+    use crate::arrays::{Column, Grid, Record, Table, Vector, optional, to_array, to_matrix};
     use crate::call::{brief, parse, sized};
 
     fn patients(x: &Table, published: Option<Vector>) -> Patients {
@@ -31,6 +33,43 @@ pub mod models {
         fn binary(events: Vector) -> PyResult<Self> {
             let (py, events) = (events.py(), events.as_array().to_vec());
             brief(py, || outcome::Outcome::binary(events)).map(Self)
+        }
+
+        #[staticmethod]
+        fn time_to_event(
+            time: Vector,
+            event: Vector,
+            competing: Option<Vector>,
+            horizon: f64,
+            z: Vector,
+        ) -> PyResult<Self> {
+            let follow_up = outcome::FollowUp {
+                time: time.as_slice()?,
+                event: event.as_slice()?,
+                competing: optional(&competing)?,
+                horizon,
+            };
+            let (py, z) = (z.py(), z.as_slice()?);
+            brief(py, || outcome::Outcome::time_to_event(follow_up, z)).map(Self)
+        }
+
+        fn scored_by(&self, ranking: Vector) -> PyResult<Self> {
+            let (py, ranking) = (ranking.py(), ranking.as_slice()?);
+            brief(py, || Ok(Self(self.0.scored_by(&rounding::tied(ranking)))))
+        }
+
+        fn values<'py>(&self, py: Python<'py>) -> PyResult<Column<'py>> {
+            Ok(PyArray1::from_slice(py, brief(py, || Ok(self.0.values()))?))
+        }
+
+        fn describe<'py>(&self, py: Python<'py>, grid: Vec<f64>) -> PyResult<Record<'py>> {
+            let outcome::Outcome::TimeToEvent(times) = &self.0 else {
+                return Err(PyTypeError::new_err("a binary outcome has no risk curves"));
+            };
+            Ok(pythonize::pythonize(
+                py,
+                &brief(py, || Ok(times.describe(&grid)))?,
+            )?)
         }
     }
 

@@ -155,6 +155,14 @@ impl Trial {
         self.z.len()
     }
 
+    /// This trial with its outcome [`Outcome::scored_by`] a ranking of its patients.
+    pub fn scored_by(&self, ranking: &[f64]) -> Self {
+        Self {
+            outcome: self.outcome.scored_by(ranking),
+            ..self.clone()
+        }
+    }
+
     /// The trial of the patients in these rows, which may repeat.
     pub fn select(&self, rows: &[usize]) -> Self {
         Self {

@@ -30,6 +30,12 @@ impl From<f64> for Estimate {
     }
 }
 
+/// A concordance, unless it lies outside 0 to 1 by more than rounding error. Pseudo-outcomes can
+/// put it there in a very small trial.
+fn as_probability(value: f64) -> Option<f64> {
+    ((value - 0.5).abs() < 0.5 + 1e-9).then(|| value.clamp(0.0, 1.0))
+}
+
 fn mean(values: impl ExactSizeIterator<Item = f64>) -> f64 {
     let count = values.len() as f64;
     values.sum::<f64>() / count

@@ -1,46 +1,46 @@
 //! Measures of concordance that need predicted risks, each in one pass over the sorted patients.
 
-use super::{Estimate, descending, ties};
+use super::{Estimate, as_probability, descending, ties};
 use crate::numeric::gather;
 use crate::outcome::Outcome;
 
 /// The c-statistic: the probability that a patient with the event has a higher `risk` than one
-/// without it, with ties counting half. The standard error is that of DeLong et al. (Biometrics
-/// 1988;44:837-845). `None` unless two patients had the event and two did not.
+/// without it, with ties counting half. `None` unless two patients had the event and two did not,
+/// or where pseudo-outcomes put it outside 0 to 1.
+///
+/// The standard error is that of DeLong et al. (Biometrics 1988;44:837-845). A pseudo-outcome makes
+/// a patient partly of each kind, so the two parts of that patient's influence are added before
+/// they are squared. DeLong's separate sums would cover only 87%.
 pub fn c_statistic(risk: &[f64], outcome: &Outcome) -> Option<Estimate> {
-    let y = outcome.values();
+    let (y, seen) = (outcome.values(), outcome.events().iter().sum::<f64>());
     let events: f64 = y.iter().sum();
     let others = y.len() as f64 - events;
-    if events < 2.0 || others < 2.0 {
+    if seen.min(y.len() as f64 - seen) < 2.0 || events.min(others) <= 1.0 {
         return None;
     }
     let order = descending(risk);
-    // A patient's placement is the share of their comparisons that are concordant. These are the
-    // sums of the placements and of their squares, for patients with the event and for the others.
-    let mut sums = [[0.0; 2]; 2];
+    // A patient's placements are the shares of their comparisons that would be concordant, as one
+    // with the event and as one without it.
+    let (mut placements, mut concordant) = (Vec::with_capacity(y.len()), 0.0);
     let (mut events_above, mut others_above) = (0.0, 0.0);
     for run in ties(&gather(risk, &order)) {
         let here: f64 = order[run.clone()].iter().map(|&row| y[row]).sum();
         let others_here = run.len() as f64 - here;
-        let groups = [
-            (here, 1.0 - (others_above + others_here / 2.0) / others),
-            (others_here, (events_above + here / 2.0) / events),
-        ];
-        for ([sum, squares], (count, share)) in sums.iter_mut().zip(groups) {
-            *sum += count * share;
-            *squares += count * share * share;
-        }
+        let as_event = 1.0 - (others_above + others_here / 2.0) / others;
+        placements.resize(run.end, (as_event, (events_above + here / 2.0) / events));
+        concordant += here * as_event;
         events_above += here;
         others_above += others_here;
     }
-    let variance = |[sum, squares]: [f64; 2], count: f64| {
-        (squares - sum * sum / count).max(0.0) / (count * (count - 1.0))
+    let value = concordant / events;
+    // DeLong's variances are those of samples, with one degree of freedom fewer.
+    let [by_event, by_other] = [events, others].map(|count| (count * (count - 1.0)).sqrt());
+    let square = |(&row, (as_event, as_other)): (&usize, (f64, f64))| {
+        let (event, other) = (y[row] / by_event, (1.0 - y[row]) / by_other);
+        (event * (as_event - value) + other * (as_other - value)).powi(2)
     };
-    let se = (variance(sums[0], events) + variance(sums[1], others)).sqrt();
-    Some(Estimate {
-        value: sums[0][0] / events,
-        se,
-    })
+    let se = order.iter().zip(placements).map(square).sum::<f64>().sqrt();
+    as_probability(value).map(|value| Estimate { value, se })
 }
 
 /// The c-for-benefit to expect if the predicted risks are right, after Hoogland et al.

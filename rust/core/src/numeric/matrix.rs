@@ -77,3 +77,19 @@ pub fn is_binary(column: &[f64]) -> bool {
 pub fn gather<T: Copy>(values: &[T], rows: &[usize]) -> Vec<T> {
     rows.iter().map(|&i| values[i]).collect()
 }
+
+/// The rows that are wanted. The loop has no branch, because one on a randomised arm or on a
+/// resample's count would often be mispredicted.
+#[inline]
+pub fn rows_where(
+    rows: impl ExactSizeIterator<Item = usize>,
+    is_wanted: impl Fn(usize) -> bool,
+) -> Vec<usize> {
+    let (mut kept, mut count) = (vec![0; rows.len() + 1], 0);
+    for row in rows {
+        kept[count] = row;
+        count += usize::from(is_wanted(row));
+    }
+    kept.truncate(count);
+    kept
+}

@@ -15,5 +15,5 @@ pub mod spline;
 mod workers;
 
 pub use linear::Linear;
-pub use matrix::{Matrix, gather, is_binary, ranges};
+pub use matrix::{Matrix, gather, is_binary, ranges, rows_where};
 pub use workers::{Stop, Workers};

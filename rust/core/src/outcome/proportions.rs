@@ -7,6 +7,9 @@
 
 use statrs::distribution::{ChiSquared, ContinuousCDF};
 
+/// A risk within this of 0 or 1 is that number but for rounding.
+const CERTAIN: f64 = 1e-12;
+
 /// An observed risk, as the binomial count that has its value and its variance. The two numbers
 /// need not be whole.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -37,6 +40,17 @@ impl Interval {
 }
 
 impl Count {
+    /// The count of an estimated `risk` that has this `variance`. A risk of 0 or 1 has no variance
+    /// to go by, and counts the `complete` patients, whose outcome is known.
+    pub fn with_variance(risk: f64, variance: f64, complete: f64) -> Self {
+        let (risk, patients) = match risk * (1.0 - risk) {
+            binomial if binomial > CERTAIN && variance > 0.0 => (risk, binomial / variance),
+            _ => (risk.clamp(0.0, 1.0), complete.max(1.0)),
+        };
+        let events = risk * patients;
+        Self { events, patients }
+    }
+
     /// The share with the event. There must be at least one patient.
     pub fn risk(self) -> f64 {
         self.events / self.patients

@@ -15,7 +15,7 @@ use fearless_simd_macros::simd;
 
 use super::newton::Solution;
 use super::{Fit, not_converged};
-use crate::numeric::cholesky::{Cholesky, add_scaled};
+use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
 use crate::numeric::gram::{Group, Tile, fill, fill_with};
 use crate::numeric::simd::{LANES, Lanes, extremes, load, store, vectorized};
 use crate::numeric::{Matrix, Workers, ranges};
@@ -29,7 +29,7 @@ pub const WELL_CONDITIONED: f64 = 1e-7;
 const ALIASED: f64 = 1e-11;
 /// The number of rows in one thread's job. Sums are added job by job, so they do not depend on the
 /// number of threads.
-const CHUNK: usize = 16_384;
+pub const CHUNK: usize = 16_384;
 
 struct Column<'a> {
     /// The user's values or their residual, or `None` for the intercept.
@@ -52,6 +52,8 @@ pub struct Basis<'a> {
     rows: usize,
     /// The number of the user's coefficients.
     size: usize,
+    /// The rows of each stratum, where the model gives each a constant of its own; else empty.
+    strata: Vec<Range<usize>>,
 }
 
 impl<'a> Basis<'a> {
@@ -74,11 +76,7 @@ impl<'a> Basis<'a> {
         let limits = workers.map(x, |values| range(values))?;
         for (index, (&values, (low, high))) in (first..).zip(x.iter().zip(limits)) {
             assert_eq!(values.len(), rows);
-            // The centre is the median of five values. Unlike the mean, it ignores an outlier and
-            // keeps an indicator's values exact.
-            let mut sample = [0, 1, 2, 3, 4].map(|fifth| values[fifth * rows / 5]);
-            sample.sort_unstable_by(f64::total_cmp);
-            let center = if intercept { sample[2] } else { 0.0 };
+            let center = if intercept { typical(values) } else { 0.0 };
             let spread = (high - center).max(center - low);
             let noise = ALIASED * spread + 4.0 * f64::EPSILON * high.max(-low);
             if spread > noise {
@@ -102,7 +100,26 @@ impl<'a> Basis<'a> {
             columns,
             rows,
             size,
+            strata: Vec::new(),
         })
+    }
+
+    /// The basis of a model in which a constant within a stratum has no effect. Each column must
+    /// have been through [`center_within`], which returned its `centers`.
+    pub fn stratified(
+        x: &[&'a [f64]],
+        centers: &[Vec<f64>],
+        strata: Vec<Range<usize>>,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let rows = strata.last().map_or(0, |last| last.end);
+        let mut basis = Self::new(x, rows, false, workers)?;
+        for column in &mut basis.columns {
+            let (low, high) = range(&centers[column.index])?;
+            column.noise += 4.0 * f64::EPSILON * high.max(-low) * column.scale;
+        }
+        basis.columns.retain(|column| column.noise < 0.5);
+        Ok(Self { strata, ..basis })
     }
 
     pub fn rows(&self) -> usize {
@@ -128,6 +145,11 @@ impl<'a> Basis<'a> {
     /// The unscaled values and the centre of each column except the intercept.
     pub fn centered(&self) -> impl Iterator<Item = (&[f64], f64)> {
         (self.columns.iter()).filter_map(|column| Some((column.values.as_deref()?, column.center)))
+    }
+
+    /// What multiplies each column once it is centred.
+    pub fn scales(&self) -> Vec<f64> {
+        self.columns.iter().map(|column| column.scale).collect()
     }
 
     /// Reads `rows` into the tile, centred and scaled, and returns the number of groups in a
@@ -174,6 +196,14 @@ impl<'a> Basis<'a> {
         Ok(values)
     }
 
+    /// Each column's inner product with `values`, in a basis that is not centred as it is read.
+    pub fn inner_products(&self, values: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+        workers.map(
+            self.centered().zip(self.scales()),
+            |((column, _), scale)| Ok(scale * vectorized!(_simd => dot(column, values))),
+        )
+    }
+
     /// Drops the aliased columns, and leaves the others well conditioned under equal weights. Returns
     /// whether any column changed. `cross_products` must give a multiple of `X'X` for a basis.
     pub fn drop_aliased(
@@ -205,7 +235,8 @@ impl<'a> Basis<'a> {
             let slopes = factor.regression(j);
             let multipliers: Vec<_> = slopes.iter().map(|slope| -slope).chain([1.0]).collect();
             workers.check()?;
-            let values = vectorized!(simd => compensated_sum(simd, self, &multipliers));
+            let mut values = vectorized!(simd => compensated_sum(simd, self, &multipliers));
+            center_within(&mut values, &self.strata);
             let (low, high) = range(&values).map_err(|_| not_converged())?;
             let mut loadings = vec![0.0; self.columns[j].index + 1];
             let mut noise = 0.0;
@@ -282,6 +313,24 @@ impl<'a> Basis<'a> {
             status: solution.status,
         })
     }
+}
+
+/// The median of five of the values. Unlike the mean, it ignores an outlier and keeps an
+/// indicator's values exact.
+fn typical(values: &[f64]) -> f64 {
+    let mut sample = [0, 1, 2, 3, 4].map(|fifth| values[fifth * values.len() / 5]);
+    sample.sort_unstable_by(f64::total_cmp);
+    sample[2]
+}
+
+/// Subtracts a typical value in each stratum, and returns those values.
+pub fn center_within(values: &mut [f64], strata: &[Range<usize>]) -> Vec<f64> {
+    let center = |rows: &Range<usize>| {
+        let center = typical(&values[rows.clone()]);
+        (values[rows.clone()].iter_mut()).for_each(|value| *value -= center);
+        center
+    };
+    strata.iter().map(center).collect()
 }
 
 /// Each row's linear combination of the first columns. Nearly all of it cancels, so the rounding

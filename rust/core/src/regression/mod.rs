@@ -1,24 +1,29 @@
 //! Regression models, and what their fits share.
 //!
-//! Each model has its own module: `logistic` for maximum likelihood, and `elastic_net` for
-//! penalised fits. The other modules assume no particular likelihood:
+//! Each model has its own module: `logistic` and `cox` for maximum likelihood, and `elastic_net`
+//! for penalised fits. The other modules assume no particular likelihood:
 //!
 //! - `basis` scales the columns, and drops those that are aliased.
-//! - `newton` has the rule for stopping Newton's method, and its step halving.
+//! - `newton` maximises a `likelihood`, and `firth` takes over where it has no maximum.
 //! - `lbfgs` gives quasi-Newton steps, for a penalty whose Hessian costs too much.
 //! - `nnls` is non-negative least squares, on which the search for separation rests.
 
 mod basis;
+pub mod cox;
 pub mod elastic_net;
+mod firth;
 mod lbfgs;
+mod likelihood;
 pub mod logistic;
 mod newton;
 mod nnls;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
-use crate::numeric::Matrix;
+use self::basis::Basis;
+use self::newton::Precision;
+use crate::numeric::{Matrix, Workers};
+use crate::{Error, Result};
 
 /// How a model was fitted.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -65,15 +70,30 @@ impl Fit {
         self.deviance + 2.0 * self.parameters() as f64
     }
 
-    /// A coefficient's standard error, or `None` if its column was dropped.
+    /// A coefficient's standard error, or `None` if it has none, as for a dropped column.
     pub fn se(&self, index: usize) -> Option<f64> {
-        (!self.dropped.contains(&index)).then(|| self.covariance.column(index)[index].sqrt())
+        Some(self.covariance.column(index)[index].sqrt()).filter(|&se| se > 0.0)
     }
+}
+
+/// Fits by maximum likelihood, or with Firth's penalty where the likelihood has no maximum.
+fn maximize(
+    basis: &mut Basis,
+    model: &impl firth::Penalized,
+    start: Option<&[f64]>,
+    precision: Precision,
+    workers: &Workers,
+) -> Result<Fit> {
+    let solution = match newton::maximize(basis, model, start, precision, workers)? {
+        Some(solution) => solution,
+        None => firth::maximize(basis, model, workers)?,
+    };
+    basis.to_fit(&solution)
 }
 
 fn not_converged() -> Error {
     Error::unfittable(
-        "the logistic regression did not converge; look for extreme values among the covariates, \
+        "the regression did not converge; look for extreme values among the covariates, \
          weights and offsets",
     )
 }

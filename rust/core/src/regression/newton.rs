@@ -1,23 +1,62 @@
-//! The parts of Newton's method that do not depend on the likelihood: its derivatives, the rule for
-//! stopping, and the line search by step halving.
+//! Maximum likelihood by Newton's method with step halving, for any concave likelihood.
+//!
+//! A short enough Newton step proves that the maximum exists: the residuals that it predicts keep
+//! their signs and are orthogonal to every column, which rules out separation. Most fits get that
+//! proof at no cost, and only the others pay for a search.
 //!
 //! Coefficients and steps here are those of a `Basis`, whose columns lie within ±1.
 
+use super::basis::{Basis, WELL_CONDITIONED};
+use super::likelihood::Likelihood;
 use super::{Status, not_converged};
 use crate::Result;
-use crate::numeric::Matrix;
-use crate::numeric::cholesky::{Cholesky, add_scaled};
+use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
+use crate::numeric::{Matrix, Workers};
 
+const MAX_STEPS: usize = 500;
 const MAX_HALVINGS: usize = 60;
+/// The number of steps to wait for proof of a maximum, before searching for separation.
+const STEPS_BEFORE_TEST: usize = 5;
 
-/// A log-likelihood and its derivatives at some coefficients.
-pub struct Likelihood {
-    /// Minus twice the log-likelihood.
-    pub deviance: f64,
-    /// The gradient of the log-likelihood.
-    pub gradient: Vec<f64>,
-    /// The information matrix: minus the Hessian of the log-likelihood.
-    pub information: Matrix,
+/// A kind of regression, with the outcomes of its rows.
+pub trait Model {
+    /// A Newton step that changes no linear predictor by this much proves that there is a maximum.
+    const SHORT_STEP: f64;
+
+    fn likelihood(&self, basis: &Basis, coef: &[f64], workers: &Workers) -> Result<Likelihood>;
+
+    /// The information where no row has an extreme weight, from which aliased columns are found.
+    fn cross_products(&self, basis: &Basis, workers: &Workers) -> Result<Matrix>;
+
+    /// The mean frequency weight of the rows.
+    fn mean_weight(&self) -> f64;
+
+    /// The coefficients of the model without covariates.
+    fn null_model(&self, basis: &Basis) -> Vec<f64>;
+
+    /// Starting values are discarded if their deviance is above this.
+    fn worst_start(&self) -> f64;
+
+    /// A quick test that finds only some kinds of separation.
+    fn is_plainly_separated(&self, _: &Basis) -> bool {
+        false
+    }
+
+    /// Whether the likelihood has no maximum. The columns must be linearly independent.
+    fn is_separated(&self, basis: &Basis, workers: &Workers) -> Result<bool>;
+
+    /// Brings Newton's `step` nearer to the maximum, for less work than a further step takes.
+    fn improve_step(&self, from: Iterate, step: &mut [f64], workers: &Workers) -> Result<()>;
+}
+
+/// The point from which a step is taken.
+#[derive(Clone, Copy)]
+pub struct Iterate<'a> {
+    pub basis: &'a Basis<'a>,
+    pub coef: &'a [f64],
+    pub gradient: &'a [f64],
+    pub information: &'a Cholesky,
+    pub is_null_model: bool,
 }
 
 /// The end of an iteration, which `Basis::to_fit` turns into the user's terms.
@@ -49,6 +88,86 @@ impl Precision {
         // A tiny decrement that has stopped falling is rounding error.
         is_close || decrement < 1e-18 || (decrement < 1e-13 && decrement > 0.9 * last_decrement)
     }
+}
+
+/// Maximises the likelihood, or returns `None` if it has no maximum. Either way, the basis is left
+/// without aliased columns.
+pub fn maximize<M: Model>(
+    basis: &mut Basis,
+    model: &M,
+    start: Option<&[f64]>,
+    precision: Precision,
+    workers: &Workers,
+) -> Result<Option<Solution>> {
+    let begin = |basis: &Basis, start: Option<&[f64]>| -> Result<_> {
+        let coef = start.map_or_else(|| model.null_model(basis), |start| basis.to_basis(start));
+        let current = model.likelihood(basis, &coef, workers)?;
+        let factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+        Ok((coef, current, factor))
+    };
+    let (mut coef, mut current, mut factor) = begin(basis, start)?;
+    let cross_products = |basis: &Basis| model.cross_products(basis, workers);
+    if !factor.dropped().is_empty() && basis.drop_aliased(cross_products, workers)? {
+        (coef, current, factor) = begin(basis, start)?;
+    }
+    if model.is_plainly_separated(basis) {
+        return Ok(None);
+    }
+    let is_good_start = factor.dropped().is_empty() && current.deviance < model.worst_start();
+    if start.is_some() && !is_good_start {
+        (coef, current, factor) = begin(basis, None)?;
+    }
+    let from_null_model = !(start.is_some() && is_good_start);
+
+    let mean_weight = model.mean_weight();
+    let (mut has_maximum, mut last_decrement) = (false, f64::INFINITY);
+    for steps in 0..MAX_STEPS {
+        let mut step = factor.solve(&current.gradient);
+        let full_rank = factor.dropped().is_empty();
+        has_maximum |= full_rank && predictor_bound(&step) < M::SHORT_STEP;
+        if !has_maximum && (steps >= STEPS_BEFORE_TEST || !full_rank) {
+            let is_short = full_rank
+                && (basis.predict(&step, workers)?.iter()).all(|x| x.abs() < M::SHORT_STEP);
+            if !is_short && model.is_separated(basis, workers)? {
+                return Ok(None);
+            }
+            has_maximum = true;
+        }
+        if full_rank {
+            let decrement = dot(&step, &current.gradient) / mean_weight;
+            if has_maximum && precision.is_met(&step, decrement, last_decrement) {
+                add_scaled(&mut coef, 1.0, &step);
+                return Ok(Some(Solution {
+                    coef,
+                    information: factor,
+                    deviance: (current.deviance - decrement * mean_weight).max(0.0),
+                    status: Status::Ok,
+                }));
+            }
+            last_decrement = decrement;
+            let from = Iterate {
+                basis,
+                coef: &coef,
+                gradient: &current.gradient,
+                information: &factor,
+                is_null_model: from_null_model && steps == 0,
+            };
+            model.improve_step(from, &mut step, workers)?;
+            (coef, current) = halve_step(&coef, &step, |next, _| {
+                let reached = model.likelihood(basis, &next, workers)?;
+                // The deviance is convex, so it has fallen if it is still falling along the step.
+                let has_fallen = reached.deviance <= current.deviance * (1.0 + 1e-10)
+                    || dot(&reached.gradient, &step) >= 0.0;
+                Ok(has_fallen.then_some((next, reached)))
+            })?;
+        } else {
+            // Under the present working weights, some columns are nearly collinear.
+            basis.orthogonalize(&factor, &mut coef, workers)?;
+            current = model.likelihood(basis, &coef, workers)?;
+        }
+        factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+    }
+    Err(not_converged())
 }
 
 /// An upper bound on the size of any row's linear predictor under these coefficients.

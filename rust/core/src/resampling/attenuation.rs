@@ -25,16 +25,9 @@ impl Stretch {
     pub fn of(risk: &RiskFit, outcome: &Outcome) -> Option<Self> {
         let slopes = &risk.linear.as_ref()?.slopes;
         let columns = slopes.iter().filter(|&&slope| slope != 0.0).count() as f64;
-        let information = outcome.information(&risk.u);
-        let sum = |of: &dyn Fn(f64) -> f64| -> f64 {
-            (risk.u.iter().zip(&information))
-                .map(|(&u, weight)| weight * of(u))
-                .sum()
-        };
-        let centre = sum(&|u| u) / sum(&|_| 1.0);
-        // This is Wald's chi-square for the slopes. Noise alone adds about 1 to it for each column,
-        // so the rest of it is the share of the variance of `u` that is signal: its reliability.
-        let chi_square = sum(&|u| (u - centre).powi(2));
+        // Noise alone adds about 1 to Wald's chi-square for each column, so the rest of it is the
+        // share of the variance of `u` that is signal: its reliability.
+        let (centre, chi_square) = outcome.centre_and_chi_square(&risk.u, risk.fit.as_ref()?);
         let reliability = (1.0 - columns / chi_square).max(LEAST_RELIABILITY);
         // In the case above, dividing by the reliability covered 97 to 99%, and by its root 94 to
         // 98%.

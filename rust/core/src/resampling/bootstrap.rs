@@ -11,8 +11,8 @@ use super::{Resampler, Tally, attempt};
 use crate::Result;
 use crate::methods::effect::Averaged;
 use crate::methods::{Fitter, Method, Predictor, percentile_band};
-use crate::numeric::Workers;
 use crate::numeric::random::{Stream, stream};
+use crate::numeric::{Workers, rows_where};
 use crate::outcome::Status;
 
 /// What is wanted of a bootstrap.
@@ -108,13 +108,7 @@ impl Resampler {
                 copies[stream.random_range(arm.clone()) as usize] += 1;
             }
         }
-        // The loop has no branch, because one on a random count would often be mispredicted.
-        let (mut rows, mut drawn) = (vec![0; size], 0);
-        for (row, &count) in copies.iter().enumerate() {
-            rows[drawn] = row;
-            drawn += usize::from(count > 0);
-        }
-        rows.truncate(drawn);
+        let rows = rows_where(0..size, |row| copies[row] > 0);
         let weights = rows.iter().map(|&row| f64::from(copies[row])).collect();
         (rows, weights)
     }

@@ -11,7 +11,7 @@ use crate::methods::{Fitter, RiskFit, RiskModel};
 use crate::numeric::cholesky::{add_scaled, dot};
 use crate::numeric::folds::canonical_order;
 use crate::numeric::{Linear, Workers};
-use crate::outcome::Fit;
+use crate::outcome::{Fit, Influence, Regression};
 
 /// A step that changes a patient's own linear predictor by less than this is right to about 0.005.
 const SHORT_STEP: f64 = 0.1;
@@ -66,60 +66,56 @@ impl Resampler {
         let Some(fit) = &risk.fit else {
             return Ok(Vec::new());
         };
-        let sizes = self.steps(&risk, fit).sizes;
-        let error = |covariances: &[f64]| {
-            let steps = self.times_design(covariances).into_iter().zip(&sizes);
-            steps
-                .map(|(along, size)| (along * size).powi(2))
-                .sum::<f64>()
-                .sqrt()
-        };
-        Ok(fit.covariance.columns().into_iter().map(error).collect())
+        Ok(self.steps(&risk, fit).errors)
     }
 
     /// For each patient, the Newton step from `fit` toward the model without that patient.
     fn steps(&self, risk: &RiskFit, fit: &Fit) -> Steps {
-        let (x, z, outcome) = (
-            &self.trial.patients().x,
-            self.trial.z(),
-            self.trial.outcome(),
-        );
-        let (n, p) = (x.rows(), x.cols());
+        let (z, outcome) = (self.trial.z(), self.trial.outcome());
+        let in_control = Vec::from_iter(z.iter().map(|z| 1.0 - z));
+        let regression = Regression {
+            treatment: (risk.model == RiskModel::Adjusted).then_some((0, z)),
+            weights: (risk.model == RiskModel::Control).then_some(&in_control),
+            ..Regression::default()
+        };
         let fitted = self.times_design(&fit.coef);
-        let (mut weights, mut residuals) =
-            (outcome.information(&fitted), outcome.residuals(&fitted));
-        if risk.model == RiskModel::Control {
-            for row in (0..n).filter(|&row| z[row] == 1.0) {
-                (weights[row], residuals[row]) = (0.0, 0.0);
-            }
-        }
-        let total: f64 = weights.iter().sum();
-        let centre = Vec::from_iter(
-            x.columns()
-                .iter()
-                .map(|column| dot(column, &weights) / total),
-        );
+        outcome.with_influence(&regression, &fitted, |each| self.steps_from(each, fit))
+    }
 
-        // A patient's step is along the covariance times that patient's row of the design.
-        let (mut variances, mut along) = (vec![0.0; n], vec![0.0; n]);
+    /// A patient's step is the covariance times that patient's share of the gradient, lengthened
+    /// for the information that leaves with the patient.
+    fn steps_from(&self, influence: &Influence, fit: &Fit) -> Steps {
+        let (x, weights) = (&self.trial.patients().x, &influence.information);
+        let (n, total) = (x.rows(), weights.iter().sum::<f64>());
+        let centre = Vec::from_iter((x.columns().iter()).map(|each| dot(each, weights) / total));
         let ones = vec![1.0; n];
-        let design = [vec![&ones[..]], x.columns(), vec![z]].concat();
-        for (j, covariances) in fit.covariance.columns().into_iter().enumerate() {
-            let directions = self.times_design(covariances);
-            let centre = (1..=p).contains(&j).then(|| centre[j - 1]);
-            for (row, direction) in directions.into_iter().enumerate() {
-                variances[row] += direction * design[j][row];
-                along[row] += centre.map_or(0.0, |centre| direction * (design[j][row] - centre));
+        let design = [vec![&ones[..]], x.columns(), vec![self.trial.z()]].concat();
+        let directions = || (fit.covariance.columns().into_iter()).map(|v| self.times_design(v));
+
+        let mut retained = vec![1.0; n];
+        for (direction, column) in directions().zip(&design) {
+            let [direction, column] = [&direction[..], column].map(|v| influence.as_fitted(v));
+            for row in 0..n {
+                retained[row] -= weights[row] * direction[row] * column[row];
             }
         }
-        let size = |row: usize| residuals[row] / (1.0 - weights[row] * variances[row]).max(1e-3);
+        let (mut changes, mut lengths, mut errors) = (vec![0.0; n], vec![0.0; n], Vec::new());
+        for (j, (direction, column)) in directions().zip(&design).enumerate() {
+            let centre = j.checked_sub(1).and_then(|j| centre.get(j));
+            let (mut steps, as_fitted) =
+                (influence.scores(&direction), influence.as_fitted(column));
+            for (row, step) in steps.iter_mut().enumerate() {
+                *step /= retained[row].max(1e-3);
+                lengths[row] += *step * as_fitted[row];
+                changes[row] -= centre.map_or(0.0, |centre| *step * (column[row] - centre));
+            }
+            errors.push(dot(&steps, &steps).sqrt());
+        }
         Steps {
-            changes: (0..n).map(|row| -along[row] * size(row)).collect(),
-            lengths: (0..n)
-                .map(|row| (variances[row] * size(row)).abs())
-                .collect(),
-            sizes: (0..n).map(size).collect(),
             centre,
+            changes,
+            lengths: lengths.into_iter().map(f64::abs).collect(),
+            errors,
         }
     }
 
@@ -142,8 +138,8 @@ struct Steps {
     changes: Vec<f64>,
     /// The size of the change that the whole step makes in it.
     lengths: Vec<f64>,
-    /// The multiple of the covariance times the patient's row that the step is.
-    sizes: Vec<f64>,
+    /// For each coefficient, the root of the sum of the squares of its steps.
+    errors: Vec<f64>,
 }
 
 /// Gives patients with equal covariates the mean of their `u`. Holding out a patient with the event

@@ -42,14 +42,16 @@ pub struct Validation {
 
 impl Resampler {
     /// Fits each method to the same training parts, and evaluates it on the patients held out.
+    /// `out_of_fold` is each patient's baseline risk, by which censored outcomes are scored.
     pub fn cross_validate(
         &self,
         methods: &[Method],
+        out_of_fold: &[f64],
         protocol: &Protocol,
         workers: &Workers,
     ) -> Result<Vec<Validation>> {
         let risks = Vec::from_iter(self.risk_models(methods, workers)?.into_iter().flatten());
-        let serial = workers.serial();
+        let (serial, scored) = (workers.serial(), self.trial.scored_by(out_of_fold));
         let by_repeat = workers.map(0..protocol.repeats, |repeat| {
             let (mut attempts, mut folds) = (Vec::new(), vec![Vec::new(); methods.len()]);
             let mut stream = stream(self.seed, "validation scores", 0, repeat as u64);
@@ -64,7 +66,7 @@ impl Resampler {
                     selected = self.trial.select(&training);
                     Fitter::new(&selected, None, seed, &serial).starting_from(&risks)
                 };
-                let (mut fitter, fold) = (fitter.estimates_only(), self.trial.select(&held_out));
+                let (mut fitter, fold) = (fitter.estimates_only(), scored.select(&held_out));
                 let (x, published) = (&fold.patients().x, fold.patients().published.as_deref());
                 let reference = attempt(fitter.fit(&protocol.reference))?.ok();
                 let reference = reference.map(|model| model.predictor.predict(x, published));

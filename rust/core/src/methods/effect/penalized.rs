@@ -57,11 +57,11 @@ impl Penalized {
             Unpenalized::Treatment => factors[p] = 0.0,
             Unpenalized::MainEffects => factors[..=p].fill(0.0),
         }
-        let (y, weights) = trial.outcome().for_logistic(sample.weights);
+        let weights = trial.outcome().logistic_weights(sample.weights);
         let data = Data {
             columns: &columns,
-            y,
-            weights,
+            y: trial.outcome().events(),
+            weights: weights.as_deref(),
             arm: Some(z),
         };
         let split = match self.split.take() {

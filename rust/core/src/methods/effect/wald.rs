@@ -63,8 +63,9 @@ impl<'a> Wald<'a> {
     /// Takes Newton steps with the old covariance (the chord method), while they shrink quickly.
     fn refine(&self, outcome: &Outcome, regression: &Regression, coef: &mut [f64]) {
         let mut last_gain = f64::INFINITY;
-        while last_gain >= NOTHING_TO_GAIN {
-            let mut gradient = outcome.gradient(regression, coef);
+        while last_gain >= NOTHING_TO_GAIN
+            && let Some(mut gradient) = outcome.gradient(regression, coef)
+        {
             gradient[self.tested.clone()].fill(0.0);
             let columns = self.fit.covariance.columns();
             let step = self.project(columns.iter().map(|row| dot(row, &gradient)).collect());

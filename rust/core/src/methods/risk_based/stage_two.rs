@@ -9,7 +9,7 @@ use super::strata::Strata;
 use super::{RiskFit, Shape, lowest_aic};
 use crate::methods::{Coefficient, Curve, Model, Predictor, Role, Sample};
 use crate::numeric::quantile::Distribution;
-use crate::numeric::{Linear, gather, spline};
+use crate::numeric::{Linear, gather, rows_where, spline};
 use crate::outcome::proportions::chi_square_p;
 use crate::outcome::{Fit, Outcome, Regression, Status};
 use crate::trial::ARMS;
@@ -327,6 +327,7 @@ impl<'a> StageTwo<'a> {
             let regression = Regression {
                 weights: arms[arm].weights.as_deref(),
                 start: starts.as_ref().map(|starts| &starts[arm][..]),
+                begins_with_predictor: true,
                 ..sample.regression(&columns)
             };
             arms[arm].outcome.fit(&regression, sample.workers)
@@ -369,14 +370,8 @@ impl<'a> StageTwo<'a> {
 fn split(sample: Sample, u: &[f64]) -> [Arm; 2] {
     let trial = sample.trial;
     [0.0, 1.0].map(|arm| {
-        // The loop has no branch, because a branch on a randomised arm is mispredicted half the
-        // time.
-        let (mut rows, mut count) = (vec![0; trial.size() + 1], 0);
-        for (row, &z) in trial.z().iter().enumerate() {
-            rows[count] = row;
-            count += usize::from((z == arm) & (sample.weight(row) > 0.0));
-        }
-        let rows = &rows[..count];
+        let is_in_arm = |row: usize| (trial.z()[row] == arm) & (sample.weight(row) > 0.0);
+        let rows = &rows_where(0..trial.size(), is_in_arm);
         Arm {
             u: gather(u, rows),
             outcome: trial.outcome().select(rows),

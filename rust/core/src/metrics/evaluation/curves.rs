@@ -25,21 +25,38 @@ pub struct Quarter {
 pub(super) struct Ranking {
     sizes: [u64; 2],
     quarters: [Quarters; 2],
+    /// Each arm's mean squared outcome by quarter, and the share whose outcome is known. Without
+    /// censoring there is no need of them.
+    censored: Option<[[Quarters; 2]; 2]>,
     /// Predicted and smoothed observed benefit of the matched pairs, at the 1st to 99th percentiles
     /// of their predictions. It is empty where they cannot be smoothed.
     percentiles: Vec<[f64; 2]>,
 }
 
 impl Ranking {
-    pub fn new(arms: &Arms, is_smooth: bool) -> Self {
-        Self {
+    pub fn new(
+        fold: &Predictions,
+        arms: &Arms,
+        is_smooth: bool,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (y, mut censored) = (fold.outcome.values(), None);
+        let by_quarter = |values: &[f64]| {
+            Arms::rank(&fold.benefit, values, &fold.z, workers).map(|arms| arms.quarters_by_arm())
+        };
+        if let Some(complete) = fold.outcome.complete() {
+            let squares = Vec::from_iter(y.iter().map(|y| y * y));
+            censored = Some([by_quarter(&squares)?, by_quarter(&complete)?]);
+        }
+        Ok(Self {
+            censored,
             sizes: arms.sizes(),
             quarters: arms.quarters_by_arm(),
             percentiles: match is_smooth {
                 true => percentiles(&arms.matched()),
                 false => Vec::new(),
             },
-        }
+        })
     }
 }
 
@@ -73,8 +90,18 @@ pub(super) fn quarters(folds: &[Ranking], critical: Option<f64>) -> Vec<Quarter>
         let [control, treated] = [0, 1].map(|arm| {
             let patients = folds.iter().map(|fold| fold.sizes[arm]).sum::<u64>() as f64 / 4.0;
             let risk = over_folds(&|fold| fold.quarters[arm].observed[k]);
-            let events = risk.clamp(0.0, 1.0) * patients;
-            Count { events, patients }
+            if folds.iter().all(|fold| fold.censored.is_none()) {
+                let events = risk.clamp(0.0, 1.0) * patients;
+                return Count { events, patients };
+            }
+            let [square, complete] = [0, 1].map(|figure| {
+                over_folds(&|fold| match &fold.censored {
+                    Some(figures) => figures[figure][arm].observed[k],
+                    None => [fold.quarters[arm].observed[k], 1.0][figure],
+                })
+            });
+            let variance = (square - risk * risk) / patients;
+            Count::with_variance(risk, variance, complete * patients)
         });
         let widened = critical.map(|critical| critical * inflation(folds.len()));
         let interval = widened.map(|critical| risk_difference(control, treated, critical));

@@ -14,7 +14,7 @@ pub use self::pooling::{FEWEST_EVENTS, Over, Value};
 pub use self::predictions::Predictions;
 use super::pairs::Surplus;
 use super::registry::METRICS;
-use super::{Estimate, ties};
+use super::{Estimate, rounding, ties};
 use crate::Result;
 use crate::numeric::folds::canonical_order;
 use crate::numeric::{Workers, gather};
@@ -56,6 +56,7 @@ impl Folds {
         risks: Option<[&[f64]; 2]>,
         fold: Option<&[f64]>,
     ) -> Result<Self> {
+        let outcome = &outcome.scored_by(&rounding::tied(benefit));
         let Some(fold) = fold else {
             return Ok(Self(vec![Predictions::new(benefit, outcome, z, risks)?]));
         };
@@ -97,7 +98,7 @@ impl Folds {
             }
             let (bootstrap, at) = (bootstrap.as_ref(), &settings.thresholds);
             performances.push(Performance::new(fold, &pairs, bootstrap, &calibrated, at));
-            rankings.push(curves::Ranking::new(&arms, is_smooth));
+            rankings.push(curves::Ranking::new(fold, &arms, is_smooth, workers)?);
         }
         let performance = Performance::pool(&performances, Over::Folds);
         Ok(Evaluation {

@@ -322,7 +322,7 @@ mod tests {
             let arms = Arms::rank(&benefit, &y, &z, &Workers::default()).unwrap();
             match arms.c_for_benefit() {
                 Some(c) => prop_assert!((c * comparable - concordant).abs() < 1e-9),
-                None => prop_assert!(comparable < 1e-9),
+                None => prop_assert!(comparable < 1e-9 || !(0.0..=comparable).contains(&concordant)),
             }
             let observed = [0, 1, 2, 3].map(|k| {
                 (k * size / 4..(k + 1) * size / 4).map(|i| a[i] - b[i]).sum::<f64>() * 4.0 / size as f64

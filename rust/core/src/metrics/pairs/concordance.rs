@@ -9,6 +9,7 @@
 //! 1.
 
 use super::matching::Pair;
+use crate::metrics::as_probability;
 
 /// The total weights of the pairs that were harmed, unchanged and helped.
 type Classes = [f64; 3];
@@ -16,7 +17,7 @@ type Classes = [f64; 3];
 /// Divides `concordant` by the number of couples of pairs that differ in observed benefit.
 pub fn concordant_share(concordant: f64, [harmed, unchanged, helped]: Classes) -> Option<f64> {
     let unequal = helped * (harmed + unchanged) + unchanged * harmed;
-    (unequal > 0.0).then(|| concordant / unequal)
+    as_probability((unequal > 0.0).then(|| concordant / unequal)?)
 }
 
 /// Accumulates the c-for-benefit.
@@ -57,7 +58,8 @@ impl Concordance {
         *helped += size * (a * (1.0 - b));
     }
 
-    /// The c-for-benefit; `None` where no two pairs differ in observed benefit.
+    /// The c-for-benefit; `None` where no two pairs differ in observed benefit, or where
+    /// pseudo-outcomes put it outside 0 to 1.
     pub fn finish(mut self) -> Option<f64> {
         self.close_run();
         concordant_share(self.concordant, self.below)

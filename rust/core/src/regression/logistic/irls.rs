@@ -1,122 +1,114 @@
-//! Maximum likelihood by iteratively reweighted least squares (IRLS), which for the logit link is
-//! Newton's method (McCullagh and Nelder 1989, "Generalized Linear Models").
-//!
-//! A Newton step that changes no linear predictor by 1 or more proves that the maximum exists: the
-//! residuals that it predicts keep their signs and are orthogonal to every column, which rules out
-//! separation. Most fits get that proof at no cost, and only the others pay for the search in
-//! `separation`.
+//! The logistic model, as Newton's method and Firth's penalty see it. For the logit link, Newton's
+//! method is iteratively reweighted least squares (IRLS; McCullagh and Nelder 1989, "Generalized
+//! Linear Models").
 
+use super::firth_gradient::penalty_gradient;
 use super::likelihood::{Response, at_origin, likelihood, likelihood_of_ranges};
 use super::separation::{is_separated, one_column_separates};
 use super::start::Totals;
 use crate::Result;
-use crate::numeric::Workers;
 use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
-use crate::regression::basis::{Basis, WELL_CONDITIONED};
-use crate::regression::newton::{Precision, Solution, halve_step, predictor_bound};
-use crate::regression::{Status, not_converged};
+use crate::numeric::{Matrix, Workers};
+use crate::regression::basis::Basis;
+use crate::regression::firth::Penalized;
+use crate::regression::likelihood::Likelihood;
+use crate::regression::newton::{Iterate, Model, predictor_bound};
 
-const MAX_STEPS: usize = 500;
-/// The number of steps to wait for proof of a maximum, before searching for separation.
-const STEPS_BEFORE_TEST: usize = 5;
+pub struct Logistic<'a> {
+    response: Response<'a>,
+    totals: Totals,
+}
 
-/// Maximises the likelihood, or returns `None` if it has no maximum. Either way, the basis is left
-/// without aliased columns.
-pub fn maximize(
-    basis: &mut Basis,
-    response: Response,
-    start: Option<&[f64]>,
-    precision: Precision,
-    workers: &Workers,
-) -> Result<Option<Solution>> {
-    let totals = Totals::of(response);
-    let begin = |basis: &Basis, start: Option<&[f64]>| -> Result<_> {
-        let coef = start.map_or_else(|| totals.null_model(basis), |start| basis.to_basis(start));
-        let current = likelihood(basis, response, &coef, workers)?;
-        let factor = Cholesky::new(&current.information, WELL_CONDITIONED);
-        Ok((coef, current, factor))
-    };
-    let (mut coef, mut current, mut factor) = begin(basis, start)?;
-    let cross_products = |basis: &Basis| Ok(at_origin(basis, response.y, workers)?.information);
-    if !factor.dropped().is_empty() && basis.drop_aliased(cross_products, workers)? {
-        (coef, current, factor) = begin(basis, start)?;
+impl<'a> Logistic<'a> {
+    pub fn new(response: Response<'a>) -> Self {
+        let totals = Totals::of(response);
+        Self { response, totals }
     }
-    if one_column_separates(basis, response.y) {
-        return Ok(None);
-    }
-    // Starting values are discarded if they fit far worse than a risk of a half, whose deviance is
-    // 1.39 for each patient.
-    let is_good_start = factor.dropped().is_empty() && current.deviance < 2.0 * totals.weight;
-    if start.is_some() && !is_good_start {
-        (coef, current, factor) = begin(basis, None)?;
-    }
-    let from_null_model =
-        !(start.is_some() && is_good_start) && basis.has_intercept() && response.offset.is_none();
+}
 
-    let mean_weight = totals.mean_weight();
-    let (mut has_maximum, mut last_decrement) = (false, f64::INFINITY);
-    for steps in 0..MAX_STEPS {
-        let mut step = factor.solve(&current.gradient);
-        let full_rank = factor.dropped().is_empty();
-        has_maximum |= full_rank && predictor_bound(&step) < 0.9;
-        if !has_maximum && (steps >= STEPS_BEFORE_TEST || !full_rank) {
-            let is_short =
-                full_rank && (basis.predict(&step, workers)?.iter()).all(|x| x.abs() < 0.9);
-            if !is_short && is_separated(basis, response.y, workers)? {
-                return Ok(None);
-            }
-            has_maximum = true;
+impl Model for Logistic<'_> {
+    const SHORT_STEP: f64 = 0.9;
+
+    fn likelihood(&self, basis: &Basis, coef: &[f64], workers: &Workers) -> Result<Likelihood> {
+        likelihood(basis, self.response, coef, workers)
+    }
+
+    fn cross_products(&self, basis: &Basis, workers: &Workers) -> Result<Matrix> {
+        Ok(at_origin(basis, self.response.y, workers)?.information)
+    }
+
+    fn mean_weight(&self) -> f64 {
+        self.totals.mean_weight()
+    }
+
+    fn null_model(&self, basis: &Basis) -> Vec<f64> {
+        self.totals.null_model(basis)
+    }
+
+    /// This is far worse than a risk of a half, whose deviance is 1.39 for each patient.
+    fn worst_start(&self) -> f64 {
+        2.0 * self.totals.weight
+    }
+
+    fn is_plainly_separated(&self, basis: &Basis) -> bool {
+        one_column_separates(basis, self.response.y)
+    }
+
+    fn is_separated(&self, basis: &Basis, workers: &Workers) -> Result<bool> {
+        is_separated(basis, self.response.y, workers)
+    }
+
+    fn improve_step(&self, from: Iterate, step: &mut [f64], workers: &Workers) -> Result<()> {
+        if from.is_null_model && from.basis.has_intercept() && self.response.offset.is_none() {
+            let decrement = dot(step, from.gradient);
+            let y = self.response.y;
+            return (self.totals).improve_first_step(from.basis, y, step, decrement, workers);
         }
-        if full_rank {
-            let decrement = dot(&step, &current.gradient) / mean_weight;
-            if has_maximum && precision.is_met(&step, decrement, last_decrement) {
-                add_scaled(&mut coef, 1.0, &step);
-                return Ok(Some(Solution {
-                    coef,
-                    information: factor,
-                    deviance: (current.deviance - decrement * mean_weight).max(0.0),
-                    status: Status::Ok,
-                }));
-            }
-            last_decrement = decrement;
-            if from_null_model && steps == 0 {
-                let decrement = decrement * mean_weight;
-                totals.improve_first_step(basis, response.y, &mut step, decrement, workers)?;
-            } else {
-                let slope = &current.gradient;
-                correct_for_curvature(basis, response, &coef, &mut step, slope, &factor, workers)?;
-            }
-            (coef, current) = halve_step(&coef, &step, |next, _| {
-                let reached = likelihood(basis, response, &next, workers)?;
-                // The deviance is convex, so it has fallen if it is still falling along the step.
-                let has_fallen = reached.deviance <= current.deviance * (1.0 + 1e-10)
-                    || dot(&reached.gradient, &step) >= 0.0;
-                Ok(has_fallen.then_some((next, reached)))
-            })?;
-        } else {
-            // Under the present working weights, some columns are nearly collinear.
-            basis.orthogonalize(&factor, &mut coef, workers)?;
-            current = likelihood(basis, response, &coef, workers)?;
-        }
-        factor = Cholesky::new(&current.information, WELL_CONDITIONED);
+        correct_for_curvature(self.response, from, step, workers)
     }
-    Err(not_converged())
+}
+
+impl Penalized for Logistic<'_> {
+    /// Risks of a half, where the penalty is highest however the model is parametrised.
+    fn neutral(&self, basis: &Basis, workers: &Workers) -> Result<Vec<f64>> {
+        match self.response.offset {
+            Some(offset) => cancel_offsets(basis, offset, workers),
+            None => Ok(vec![0.0; basis.cols()]),
+        }
+    }
+
+    fn penalty_gradient(
+        &self,
+        basis: &Basis,
+        coef: &[f64],
+        information: &Cholesky,
+        workers: &Workers,
+    ) -> Result<Vec<f64>> {
+        penalty_gradient(basis, self.response, coef, information, workers)
+    }
+}
+
+/// The coefficients that bring the logits closest to 0 despite the offsets, by least squares.
+fn cancel_offsets(basis: &Basis, offset: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+    // From coefficients of 0, Newton's step is the least-squares fit of `4 (y - 1/2)`. These
+    // outcomes make that minus the offset.
+    let y: Vec<_> = offset.iter().map(|offset| 0.5 - offset / 4.0).collect();
+    let origin = at_origin(basis, &y, workers)?;
+    Ok(Cholesky::new(&origin.information, 0.0).solve(&origin.gradient))
 }
 
 /// Adds a higher-order correction to the step of a large problem. Newton's step assumes that the
 /// gradient is linear in the coefficients. A sample of the rows shows how far from linear it is
 /// along the step, and allowing for that saves about one pass over all the rows.
 fn correct_for_curvature(
-    basis: &Basis,
     response: Response,
-    coef: &[f64],
+    from: Iterate,
     step: &mut [f64],
-    gradient: &[f64],
-    factor: &Cholesky,
     workers: &Workers,
 ) -> Result<()> {
     const RUN: usize = 256;
     const SPACING: usize = 8191;
+    let Iterate { basis, coef, .. } = from;
     let (rows, length) = (basis.rows(), predictor_bound(step));
     // A very short step needs no correction.
     if rows < 8 * SPACING || length < 1e-4 {
@@ -133,11 +125,14 @@ fn correct_for_curvature(
     for (column, &change) in here.information.columns().into_iter().zip(&*step) {
         add_scaled(&mut rest, change, column);
     }
-    let (correction, scale) = (factor.solve(&rest), rows as f64 / (RUN * runs.len()) as f64);
+    let (correction, scale) = (
+        from.information.solve(&rest),
+        rows as f64 / (RUN * runs.len()) as f64,
+    );
     // A correction that is small in the norm of the information matrix cannot turn the step
     // downhill.
     let size = scale * scale * dot(&correction, &rest);
-    if size < 0.1 * dot(step, gradient) {
+    if size < 0.1 * dot(step, from.gradient) {
         add_scaled(step, scale, &correction);
     }
     Ok(())

@@ -8,12 +8,11 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use crate::Result;
-use crate::numeric::cholesky::add_scaled;
-use crate::numeric::gram::{Group, Tile, fill, mirror};
+use crate::numeric::gram::{Group, Tile, fill};
 use crate::numeric::simd::{LANES, Lanes, exp, ln, vectorized};
-use crate::numeric::{Matrix, Workers, ranges};
+use crate::numeric::{Workers, ranges};
 use crate::regression::basis::Basis;
-use crate::regression::newton::Likelihood;
+use crate::regression::likelihood::Likelihood;
 
 /// A row's variance is computed from a logit of at most this size. So it is at least 4e-44, and the
 /// information never vanishes.
@@ -72,15 +71,7 @@ pub fn likelihood_of_ranges(
         runs,
         |rows| vectorized!(simd => likelihood_of_rows(simd, basis, response, coef, rows, workers)),
     )?;
-    let total = parts.into_iter().reduce(|mut total, part| {
-        total.deviance += part.deviance;
-        add_scaled(&mut total.gradient, 1.0, &part.gradient);
-        total.information.add_scaled(1.0, &part.information);
-        total
-    });
-    let mut total = total.expect("a basis has rows");
-    mirror(&mut total.information);
-    Ok(total)
+    Ok(Likelihood::sum(parts))
 }
 
 /// Reads `rows` into the tile, fills `logits` with their linear predictors, and returns the number
@@ -121,11 +112,7 @@ fn likelihood_of_rows<S: Simd>(
     workers: &Workers,
 ) -> Result<Likelihood> {
     let mut tile = Tile::new(basis.cols());
-    let mut sums = Likelihood {
-        deviance: 0.0,
-        gradient: vec![0.0; basis.cols()],
-        information: Matrix::zeros(basis.cols(), basis.cols()),
-    };
+    let mut sums = Likelihood::zero(basis.cols());
     let (mut logits, mut root_weights, mut residuals, mut weights) = (EMPTY, EMPTY, EMPTY, EMPTY);
     for rows in ranges(rows, tile.capacity()) {
         workers.check()?;
@@ -141,10 +128,7 @@ fn likelihood_of_rows<S: Simd>(
         } else {
             weigh_rows::<S, false>(simd, &logits, &weights, residuals, root_weights)
         };
-        for (j, gradient) in sums.gradient.iter_mut().enumerate() {
-            *gradient += gradient_and_weigh(simd, tile.column_mut(j), residuals, root_weights);
-        }
-        tile.add_products(simd, &mut sums.information);
+        sums.add_tile(simd, &mut tile, residuals, root_weights);
     }
     Ok(sums)
 }
@@ -190,25 +174,4 @@ fn weigh_rows<S: Simd, const WEIGHTED: bool>(
         }
     }
     2.0 * (loss + ln(product)).reduce_sum()
-}
-
-/// Returns the column's entry in the gradient, which is its inner product with the residuals. Also
-/// multiplies the column by `root_weights`, ready for the cross products.
-#[inline(always)]
-fn gradient_and_weigh<S: Simd>(
-    simd: S,
-    column: &mut [Group],
-    residuals: &[Group],
-    root_weights: &[Group],
-) -> f64 {
-    let mut sums = [Lanes::splat(simd, 0.0); 2];
-    let factors = (residuals.as_chunks::<2>().0.iter()).zip(root_weights.as_chunks::<2>().0);
-    for (pair, (residuals, root_weights)) in column.as_chunks_mut::<2>().0.iter_mut().zip(factors) {
-        for k in 0..2 {
-            let values = pair[k].get(simd);
-            sums[k] = values.mul_add(residuals[k].get(simd), sums[k]);
-            pair[k].set(values * root_weights[k].get(simd));
-        }
-    }
-    (sums[0] + sums[1]).reduce_sum()
 }

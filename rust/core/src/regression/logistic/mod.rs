@@ -1,11 +1,10 @@
 //! Logistic regression: by maximum likelihood where the maximum exists, and by Firth's penalised
 //! likelihood where it does not.
 //!
-//! `irls` maximises the likelihood from the starting values of `start`, and asks `separation`
-//! whether there is a maximum. `firth` takes over if there is none. `likelihood` and
-//! `firth_gradient` make their passes over the rows.
+//! `irls` describes the model to the shared solvers. `start` has its starting values, `separation`
+//! tells whether there is a maximum, and `likelihood` and `firth_gradient` make the passes over the
+//! rows.
 
-mod firth;
 mod firth_gradient;
 mod gradient;
 mod irls;
@@ -16,13 +15,15 @@ mod start;
 mod tests;
 
 pub use self::gradient::gradient;
+use self::irls::Logistic;
 use self::likelihood::Response;
-use super::Fit;
+pub(super) use self::separation::is_separated;
 use super::basis::Basis;
 use super::newton::Precision;
+use super::{Fit, maximize};
 use crate::numeric::cholesky::add_scaled;
 use crate::numeric::simd::expit_in_place;
-use crate::numeric::{Linear, Matrix, Workers, gather};
+use crate::numeric::{Linear, Matrix, Workers, gather, rows_where};
 use crate::{Error, Result};
 
 /// The data of one fit. Every slice has a value for each row.
@@ -76,7 +77,8 @@ pub fn predict(model: &Linear, x: &Matrix, offset: Option<&[f64]>) -> Vec<f64> {
 
 fn solve(problem: &Problem, precision: Precision, workers: &Workers) -> Result<Fit> {
     if let Some(weights) = problem.weights.filter(|weights| weights.contains(&0.0)) {
-        return solve_rows(problem, &rows_with_weight(weights), precision, workers);
+        let rows = rows_where(0..weights.len(), |row| weights[row] != 0.0);
+        return solve_rows(problem, &rows, precision, workers);
     }
     if problem.y.is_empty() {
         return Err(Error::unfittable("there are no patients to fit a model to"));
@@ -89,11 +91,8 @@ fn solve(problem: &Problem, precision: Precision, workers: &Workers) -> Result<F
     };
     let pilot = pilot_fit(problem, workers);
     let start = problem.start.or(pilot.as_deref());
-    let solution = match irls::maximize(&mut basis, response, start, precision, workers)? {
-        Some(solution) => solution,
-        None => firth::maximize(&mut basis, response, workers)?,
-    };
-    basis.to_fit(&solution)
+    let model = Logistic::new(response);
+    maximize(&mut basis, &model, start, precision, workers)
 }
 
 /// Starting values for a large problem that has none, from a fit to about 5% of its rows. They save
@@ -111,19 +110,6 @@ fn pilot_fit(problem: &Problem, workers: &Workers) -> Option<Vec<f64>> {
     // An error here can be ignored: its cause, Ctrl-C included, also stops the whole fit.
     let fit = solve_rows(problem, &sample, Precision::Coefficients, workers);
     Some(fit.ok()?.coef)
-}
-
-/// The indices of the rows whose weight is not 0.
-fn rows_with_weight(weights: &[f64]) -> Vec<usize> {
-    let mut rows = vec![0; weights.len()];
-    let mut count = 0;
-    // This loop has no branch, because the zeros of a bootstrap resample would be mispredicted.
-    for (row, &weight) in weights.iter().enumerate() {
-        rows[count] = row;
-        count += usize::from(weight != 0.0);
-    }
-    rows.truncate(count);
-    rows
 }
 
 /// Fits the model to a copy of these rows.

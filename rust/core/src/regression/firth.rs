@@ -5,29 +5,36 @@
 //! would cost a pass over the rows for each column. So each step starts from the information
 //! matrix, and limited-memory BFGS corrects that for the penalty.
 
-use super::firth_gradient::penalty_gradient;
-use super::likelihood::{Response, at_origin, likelihood};
-use super::start::Totals;
+use super::basis::{Basis, WELL_CONDITIONED};
+use super::lbfgs::History;
+use super::newton::{Model, Solution, halve_step};
+use super::{Status, not_converged};
 use crate::Result;
 use crate::numeric::Workers;
 use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
-use crate::regression::basis::{Basis, WELL_CONDITIONED};
-use crate::regression::lbfgs::History;
-use crate::regression::newton::{Solution, halve_step};
-use crate::regression::{Status, not_converged};
 
 const MAX_STEPS: usize = 2000;
 
+/// A model that can take Firth's penalty.
+pub trait Penalized: Model {
+    /// The coefficients from which the search starts.
+    fn neutral(&self, basis: &Basis, workers: &Workers) -> Result<Vec<f64>>;
+
+    /// The gradient of the penalty at `coef`, where the information matrix has the given factor.
+    fn penalty_gradient(
+        &self,
+        basis: &Basis,
+        coef: &[f64],
+        information: &Cholesky,
+        workers: &Workers,
+    ) -> Result<Vec<f64>>;
+}
+
 /// Maximises the penalised likelihood. That may have several local maxima, so no starting values
-/// are accepted: the search always starts from risks of a half, where the penalty is highest
-/// however the model is parametrised.
-pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Result<Solution> {
-    let mean_weight = Totals::of(response).mean_weight();
-    let start = match response.offset {
-        Some(offset) => cancel_offsets(basis, offset, workers)?,
-        None => vec![0.0; basis.cols()],
-    };
-    let mut point = Point::at(basis, response, start, workers)?;
+/// are accepted.
+pub fn maximize(basis: &mut Basis, model: &impl Penalized, workers: &Workers) -> Result<Solution> {
+    let (mean_weight, start) = (model.mean_weight(), model.neutral(basis, workers)?);
+    let mut point = Point::at(basis, model, start, workers)?;
     let mut history = History::default();
     // The last step, and the gradient before it.
     let mut last: Option<(Vec<f64>, Vec<f64>)> = None;
@@ -38,11 +45,11 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
         } = &mut point.solution;
         if !information.dropped().is_empty() {
             basis.orthogonalize(information, coef, workers)?;
-            point = Point::at(basis, response, point.solution.coef, workers)?;
+            point = Point::at(basis, model, point.solution.coef, workers)?;
             (history, last) = (History::default(), None);
             continue;
         }
-        let mut gradient = penalty_gradient(basis, response, coef, information, workers)?;
+        let mut gradient = model.penalty_gradient(basis, coef, information, workers)?;
         add_scaled(&mut gradient, 1.0, &point.gradient);
         if let Some((step, mut decrease)) = last.take() {
             add_scaled(&mut decrease, -1.0, &gradient);
@@ -58,7 +65,7 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
         least_decrement = least_decrement.min(decrement);
         let scale = mean_weight.max(1.0);
         if decrement < 1e-19 * scale || (decrement < 1e-12 * scale && stalled >= 5) {
-            // Huge offsets can leave a column only on rows whose logits are beyond `MAX_LOGIT`. The
+            // Huge offsets can leave a column only on rows whose linear predictors are clamped. The
             // gradient is then small although this is no maximum.
             let standard_error = |j: usize| information.inverse_row(j)[j] * mean_weight.sqrt();
             if (0..basis.cols()).any(|j| standard_error(j) > 1e15) {
@@ -66,21 +73,12 @@ pub fn maximize(basis: &mut Basis, response: Response, workers: &Workers) -> Res
             }
             return Ok(point.solution);
         }
-        let next = point.line_search(basis, response, &step, decrement, workers)?;
+        let next = point.line_search(basis, model, &step, decrement, workers)?;
         let mut taken = next.solution.coef.clone();
         add_scaled(&mut taken, -1.0, &point.solution.coef);
         (point, last) = (next, Some((taken, gradient)));
     }
     Err(not_converged())
-}
-
-/// The coefficients that bring the logits closest to 0 despite the offsets, by least squares.
-fn cancel_offsets(basis: &Basis, offset: &[f64], workers: &Workers) -> Result<Vec<f64>> {
-    // From coefficients of 0, Newton's step is the least-squares fit of `4 (y - 1/2)`. These
-    // outcomes make that minus the offset.
-    let y: Vec<_> = offset.iter().map(|offset| 0.5 - offset / 4.0).collect();
-    let origin = at_origin(basis, &y, workers)?;
-    Ok(Cholesky::new(&origin.information, 0.0).solve(&origin.gradient))
 }
 
 /// Coefficients, with all that the search needs to know about them.
@@ -93,8 +91,8 @@ struct Point {
 }
 
 impl Point {
-    fn at(basis: &Basis, response: Response, coef: Vec<f64>, workers: &Workers) -> Result<Self> {
-        let likelihood = likelihood(basis, response, &coef, workers)?;
+    fn at(basis: &Basis, model: &impl Model, coef: Vec<f64>, workers: &Workers) -> Result<Self> {
+        let likelihood = model.likelihood(basis, &coef, workers)?;
         let information = Cholesky::new(&likelihood.information, WELL_CONDITIONED);
         let penalty = if information.dropped().is_empty() {
             -information.ln_determinant()
@@ -122,14 +120,14 @@ impl Point {
     fn line_search(
         &self,
         basis: &Basis,
-        response: Response,
+        model: &impl Model,
         step: &[f64],
         decrement: f64,
         workers: &Workers,
     ) -> Result<Self> {
         let rounding = 1e-7 + 1e-12 * self.objective.abs();
         halve_step(&self.solution.coef, step, |coef, fraction| {
-            let next = Self::at(basis, response, coef, workers)?;
+            let next = Self::at(basis, model, coef, workers)?;
             let required = self.objective - 0.1 * fraction * decrement + rounding;
             Ok((next.objective <= required).then_some(next))
         })

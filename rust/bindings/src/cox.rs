@@ -1,0 +1,42 @@
+//! Cox regression.
+
+use pyo3::prelude::*;
+
+#[pymodule]
+pub mod cox {
+    use htekit_core::regression::cox::{self, FollowUp, Problem, RiskSets};
+    use pyo3::prelude::*;
+
+    use crate::arrays::{Fit, Table, Vector, optional, select_rows};
+    use crate::call::sized;
+
+    #[pyfunction]
+    fn fit<'py>(
+        x: Table<'py>,
+        time: Vector,
+        event: Vector,
+        competing: Option<Vector>,
+        groupings: [Option<Vector>; 3],
+        threads: usize,
+    ) -> PyResult<(Fit<'py>, Vec<f64>)> {
+        let follow_up = FollowUp {
+            time: time.as_slice()?,
+            event: event.as_slice()?,
+            competing: optional(&competing)?,
+        };
+        let (py, x, [strata, curves, weights]) = (x.py(), x.as_array(), &groupings);
+        let groupings = [optional(strata)?, optional(curves)?, optional(weights)?];
+        let operations = 2 * x.nrows() * (x.ncols() + 4).pow(2);
+        let fitted = sized(py, threads, operations, |workers| {
+            let sets = &RiskSets::of_rows(follow_up, groupings);
+            let problem = Problem {
+                sets,
+                columns: select_rows(x, sets.rows(), workers)?,
+                start: None,
+                rough_covariance: false,
+            };
+            cox::fit(problem, workers)
+        })?;
+        Ok((Fit::new(py, fitted.fit), fitted.log_hazards))
+    }
+}

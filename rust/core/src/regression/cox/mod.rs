@@ -1,0 +1,107 @@
+//! Cox's proportional hazards regression (J R Stat Soc B 1972;34:187-220), with strata, frequency
+//! weights and competing events. Where the partial likelihood has no maximum, it takes Firth's
+//! penalty.
+//!
+//! `follow_up` sorts the patients, and `risk_sets` says who is at risk at each event. `likelihood`
+//! makes the passes over the rows, `separation` tells whether there is a maximum, and `model`
+//! describes all that to the shared solvers.
+
+mod follow_up;
+mod likelihood;
+mod model;
+mod residuals;
+mod risk_sets;
+mod separation;
+
+pub use self::follow_up::{FollowUp, Moment};
+use self::likelihood::Hazards;
+use self::model::Cox;
+pub use self::residuals::Residuals;
+pub use self::risk_sets::RiskSets;
+use super::basis::{Basis, center_within};
+use super::newton::Precision;
+use super::{Fit, Status, maximize, not_converged};
+use crate::Result;
+use crate::numeric::cholesky::add_scaled;
+use crate::numeric::{Matrix, Workers};
+
+/// The data of one fit.
+pub struct Problem<'a> {
+    pub sets: &'a RiskSets,
+    /// The covariates of [`RiskSets::rows`], in that order.
+    pub columns: Vec<Vec<f64>>,
+    /// Starting values. They change the result only by rounding error.
+    pub start: Option<&'a [f64]>,
+    /// Accept a covariance with about four correct digits, which often saves a pass over the rows.
+    pub rough_covariance: bool,
+}
+
+/// A fitted model. There is no intercept among its coefficients.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CoxFit {
+    pub fit: Fit,
+    /// The log of each stratum's cumulative hazard at the end of follow-up, with every covariate at
+    /// 0. It is minus infinity in a stratum without events.
+    pub log_hazards: Vec<f64>,
+}
+
+/// Fits the model. Without any event, every column is dropped.
+pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
+    let Problem {
+        sets, mut columns, ..
+    } = problem;
+    if sets.terms() == 0 || columns.is_empty() {
+        return Ok(with_offset(
+            sets,
+            vec![0.0; sets.rows().len()],
+            columns.len(),
+        ));
+    }
+    let strata = sets.stratum_rows();
+    let centers = workers.map(&mut columns, |column| Ok(center_within(column, &strata)))?;
+    let columns = Vec::from_iter(columns.iter().map(Vec::as_slice));
+    let mut basis = Basis::stratified(&columns, &centers, strata, workers)?;
+    let precision = match problem.rough_covariance {
+        true => Precision::Coefficients,
+        false => Precision::Covariance,
+    };
+    let fit = maximize(
+        &mut basis,
+        &Cox::new(sets),
+        problem.start,
+        precision,
+        workers,
+    )?;
+
+    let mut predictors = vec![0.0; basis.rows()];
+    for (column, &slope) in columns.iter().zip(&fit.coef) {
+        add_scaled(&mut predictors, slope, column);
+    }
+    let hazards = Hazards::new(sets, predictors);
+    if hazards.has_overflowed {
+        return Err(not_converged());
+    }
+    let mut log_hazards = hazards.log_baselines();
+    for (centers, slope) in centers.iter().zip(&fit.coef) {
+        for (stratum, center) in sets.strata.iter().zip(centers) {
+            log_hazards[stratum.index] -= slope * center;
+        }
+    }
+    Ok(CoxFit { fit, log_hazards })
+}
+
+/// The model whose linear predictors are known: the `offset` of each of [`RiskSets::rows`]. It has
+/// so many `columns`, all dropped.
+pub fn with_offset(sets: &RiskSets, offset: Vec<f64>, columns: usize) -> CoxFit {
+    let hazards = Hazards::new(sets, offset);
+    CoxFit {
+        fit: Fit {
+            coef: vec![0.0; columns],
+            covariance: Matrix::zeros(columns, columns),
+            dropped: (0..columns).collect(),
+            deviance: hazards.deviance,
+            status: Status::Ok,
+        },
+        log_hazards: hazards.log_baselines(),
+    }
+}

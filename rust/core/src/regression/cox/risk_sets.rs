@@ -1,0 +1,354 @@
+//! Who is at risk at each event, and sums over those patients.
+//!
+//! The partial likelihood has a *term* for each event. Tied events take Efron's form (J Am Stat
+//! Assoc 1977;72:557-565): in the `k`th of `d` terms, each of the tied patients counts `1 - k/d`.
+//! Competing events follow Fine and Gray (J Am Stat Assoc 1999;94:496-509): a patient who has one
+//! stays at risk, weighted by the chance of still being followed.
+//!
+//! Rows run from the longest follow-up to the shortest, so a sum over a risk set is a running sum.
+//! It is recorded at the end of each *run*: the events of one time, or the rows between two such.
+
+use std::array::from_fn;
+use std::iter::repeat_n;
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::{FollowUp, Moment};
+use crate::numeric::cholesky::{add_scaled, dot};
+use crate::numeric::simd::vectorized;
+use crate::numeric::{gather, rows_where};
+
+#[derive(Debug, Clone)]
+pub(super) struct Stratum {
+    /// Its position among the strata that were given.
+    pub index: usize,
+    pub rows: Range<usize>,
+    pub terms: Range<usize>,
+    /// The first run is empty, so that every run of events has one before it.
+    runs: Range<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Term {
+    /// The run of its event.
+    run: u32,
+    /// The share of that run which has left the risk set: Efron's `k/d`.
+    gone: f64,
+}
+
+/// The risk sets of every stratum that has an event. They do not depend on the covariates, so one
+/// serves many fits.
+#[derive(Debug, Clone, Default)]
+pub struct RiskSets {
+    rows: Vec<usize>,
+    pub(super) strata: Vec<Stratum>,
+    /// The number of strata that were given, with or without events.
+    pub(super) given: usize,
+    pub(super) weights: Vec<f64>,
+    /// Each row's weight if it is an event, else 0.
+    pub(super) events: Vec<f64>,
+    pub(super) run_of: Vec<u32>,
+    terms: Vec<Term>,
+    competing: Vec<Competing>,
+}
+
+/// The rows with a competing event, among those that share a curve of censoring in each stratum.
+#[derive(Debug, Clone, Default)]
+struct Competing {
+    /// Each row, with 1 over the chance of being followed to its time.
+    rows: Vec<(usize, f64)>,
+    /// The chance of being followed to each term's time. It may end before the terms do.
+    followed: Vec<f64>,
+}
+
+impl RiskSets {
+    /// Each stratum lists its rows as [`FollowUp::sorted`] does, and has its own curve of
+    /// censoring. The weights of those rows must be whole numbers above 0.
+    pub fn new<'a>(
+        follow_up: FollowUp,
+        strata: impl IntoIterator<Item = &'a [usize]>,
+        weights: Option<&[f64]>,
+    ) -> Self {
+        let mut sets = Self::default();
+        for sorted in strata {
+            sets.add_stratum(follow_up, sorted, None, weights);
+        }
+        sets
+    }
+
+    /// The risk sets of rows in any order. `strata` and `curves` number each row's stratum and its
+    /// curve of censoring there, from 0. Rows with a weight of 0 are left out.
+    pub fn of_rows(follow_up: FollowUp, [strata, curves, weights]: [Option<&[f64]>; 3]) -> Self {
+        let has_weight = |row: usize| weights.is_none_or(|weights| weights[row] > 0.0);
+        let sorted = follow_up.sorted(&rows_where(0..follow_up.time.len(), has_weight));
+        let mut sets = Self::default();
+        for stratum in split(sorted, strata) {
+            sets.add_stratum(follow_up, &stratum, curves, weights);
+        }
+        sets
+    }
+
+    fn add_stratum(
+        &mut self,
+        follow_up: FollowUp,
+        sorted: &[usize],
+        curves: Option<&[f64]>,
+        weights: Option<&[f64]>,
+    ) {
+        let FollowUp { time, event, .. } = follow_up;
+        self.given += 1;
+        let Some(earliest) = sorted.iter().rposition(|&row| event[row] != 0.0) else {
+            return;
+        };
+        // A patient who was censored before the first event is in no risk set.
+        let (first_row, first_term, first_run) = (self.rows.len(), self.terms.len(), self.runs());
+        let (at_risk, earlier) = sorted.split_at(earliest + 1);
+        self.rows.extend(at_risk);
+        (self.rows).extend(earlier.iter().filter(|&&row| follow_up.competes(row)));
+        let rows = &self.rows[first_row..];
+        match weights {
+            Some(weights) => self.weights.extend(rows.iter().map(|&row| weights[row])),
+            None => self.weights.resize(self.rows.len(), 1.0),
+        }
+        let weighted = rows.iter().zip(&self.weights[first_row..]);
+        (self.events).extend(weighted.map(|(&row, weight)| weight * event[row]));
+
+        // This loop has no branch, because one on an event would often be mispredicted.
+        let (mut run, mut was_event, mut last_time) = (first_run as u32, true, f64::NAN);
+        let (mut event_rows, mut count) = (vec![0; rows.len() + 1], 0);
+        self.run_of
+            .extend((first_row..).zip(rows).map(|(at, &row)| {
+                let is_event = event[row] != 0.0;
+                run += u32::from((is_event != was_event) | (is_event & (time[row] != last_time)));
+                (was_event, last_time, event_rows[count]) = (is_event, time[row], at);
+                count += usize::from(is_event);
+                run
+            }));
+        for tied in event_rows[..count].chunk_by(|&a, &b| self.run_of[a] == self.run_of[b]) {
+            let (run, ties) = (self.run_of[tied[0]], tied.iter().map(|&at| self.events[at]));
+            let ties: f64 = ties.sum();
+            let gone = (0..ties as usize).map(|k| k as f64 / ties);
+            self.terms.extend(gone.map(|gone| Term { run, gone }));
+        }
+        self.strata.push(Stratum {
+            index: self.given - 1,
+            rows: first_row..self.rows.len(),
+            terms: first_term..self.terms.len(),
+            runs: first_run..run as usize + 1,
+        });
+        if rows.iter().any(|&row| follow_up.competes(row)) {
+            self.add_competing(follow_up, sorted, curves, weights);
+        }
+    }
+
+    /// Records the chances of being followed that the last stratum's competing events need.
+    fn add_competing(
+        &mut self,
+        follow_up: FollowUp,
+        sorted: &[usize],
+        curves: Option<&[f64]>,
+        weights: Option<&[f64]>,
+    ) {
+        let Stratum { rows, terms, .. } = &self.strata[self.strata.len() - 1];
+        for (curve, members) in split(sorted.to_vec(), curves).iter().enumerate() {
+            if curve == self.competing.len() {
+                self.competing.push(Competing::default());
+            }
+            let (group, table) = (
+                &mut self.competing[curve],
+                follow_up.life_table(members, weights),
+            );
+            group.followed.resize(terms.start, 0.0);
+            let mut earlier = &table[..];
+            for at in rows.clone() {
+                let row = self.rows[at];
+                while let [rest @ .., last] = earlier
+                    && last.time >= follow_up.time[row]
+                {
+                    earlier = rest;
+                }
+                let followed = earlier.last().map_or(1.0, Moment::followed_beyond);
+                (group.followed).extend(repeat_n(followed, self.events[at] as usize));
+                if follow_up.competes(row) && curves.is_none_or(|of| of[row] == curve as f64) {
+                    group.rows.push((at, followed.recip()));
+                }
+            }
+        }
+    }
+
+    /// The rows that are in some risk set, in the order of every other vector of rows here.
+    pub fn rows(&self) -> &[usize] {
+        &self.rows
+    }
+
+    /// The values of [`Self::rows`].
+    pub fn select(&self, values: &[f64]) -> Vec<f64> {
+        gather(values, &self.rows)
+    }
+
+    pub(super) fn stratum_rows(&self) -> Vec<Range<usize>> {
+        self.strata.iter().map(|each| each.rows.clone()).collect()
+    }
+
+    pub(super) fn terms(&self) -> usize {
+        self.terms.len()
+    }
+
+    fn runs(&self) -> usize {
+        self.strata.last().map_or(0, |last| last.runs.end)
+    }
+
+    /// For each term, the sum of `hazards` times `column` over its risk set.
+    pub(super) fn sum(&self, hazards: &[f64], column: &[f64]) -> Vec<f64> {
+        let [sums] = self.sums(hazards, [column]);
+        sums
+    }
+
+    /// [`Self::sum`] for several columns. A running sum waits for each addition, so a few of them
+    /// take no longer than one.
+    pub(super) fn sums<const N: usize>(&self, hazards: &[f64], x: [&[f64]; N]) -> [Vec<f64>; N] {
+        vectorized!(simd => running_sums(simd, self, hazards, x))
+    }
+
+    /// For each row, the sum of `values` over the terms in whose risk sets it is, each multiplied
+    /// by how much the row counts there. This is the transpose of [`Self::sum`].
+    pub(super) fn accumulate(&self, values: &[f64]) -> Vec<f64> {
+        let mut by_run = vec![0.0; self.runs()];
+        for (&Term { run, gone }, value) in self.terms.iter().zip(values) {
+            by_run[run as usize] += (1.0 - gone) * value;
+            by_run[run as usize - 1] += gone * value;
+        }
+        for stratum in &self.strata {
+            cumulate(by_run[stratum.runs.clone()].iter_mut().rev());
+        }
+        let mut totals = Vec::from_iter(self.run_of.iter().map(|&run| by_run[run as usize]));
+        for group in &self.competing {
+            by_run.fill(0.0);
+            for ((term, value), followed) in self.terms.iter().zip(values).zip(&group.followed) {
+                by_run[term.run as usize] += followed * value;
+            }
+            for stratum in &self.strata {
+                cumulate(by_run[stratum.runs.clone()].iter_mut());
+            }
+            for &(row, weight) in &group.rows {
+                totals[row] += weight * by_run[self.run_of[row] as usize];
+            }
+        }
+        totals
+    }
+
+    /// Each row with a competing event, after a row of the last event at which it is still at risk.
+    pub(super) fn last_events_of_competing(&self) -> Vec<(usize, usize)> {
+        let mut pairs = Vec::new();
+        for Competing { rows, followed } in &self.competing {
+            let mut rest = &rows[..];
+            for stratum in &self.strata {
+                let own;
+                (own, rest) = rest.split_at(rest.partition_point(|each| each.0 < stratum.rows.end));
+                let is_followed = |&term: &usize| followed.get(term).is_some_and(|&g| g > 0.0);
+                if let Some(term) = stratum.terms.clone().find(is_followed) {
+                    let event = (self.run_of).partition_point(|&run| run < self.terms[term].run);
+                    pairs.extend(
+                        own.iter()
+                            .map(|&(row, _)| (event, row))
+                            .filter(|(a, b)| a < b),
+                    );
+                }
+            }
+        }
+        pairs
+    }
+
+    /// For each row with an event, the mean of `values` over the terms of its time; else 0.
+    pub(super) fn at_own_event(&self, values: &[f64]) -> Vec<f64> {
+        let mut by_run = vec![[0.0; 2]; self.runs()];
+        for (term, &value) in self.terms.iter().zip(values) {
+            add_scaled(&mut by_run[term.run as usize], 1.0, &[value, 1.0]);
+        }
+        let mean = |[sum, count]: [f64; 2]| sum / count.max(1.0);
+        Vec::from_iter(self.run_of.iter().map(|&run| mean(by_run[run as usize])))
+    }
+}
+
+/// The rows of each group, in their order. `numbers` gives each row's group; without it there is one.
+fn split(rows: Vec<usize>, numbers: Option<&[f64]>) -> Vec<Vec<usize>> {
+    let Some(numbers) = numbers else {
+        return vec![rows];
+    };
+    let mut groups = Vec::new();
+    for row in rows {
+        let group = numbers[row] as usize;
+        groups.resize(groups.len().max(group + 1), Vec::new());
+        groups[group].push(row);
+    }
+    groups
+}
+
+fn cumulate<'a>(values: impl Iterator<Item = &'a mut f64>) {
+    let mut sum = 0.0;
+    for value in values {
+        sum += *value;
+        *value = sum;
+    }
+}
+
+#[simd]
+fn running_sums<S: Simd, const N: usize>(
+    _simd: S,
+    sets: &RiskSets,
+    hazards: &[f64],
+    x: [&[f64]; N],
+) -> [Vec<f64>; N] {
+    let mut by_run = vec![[0.0; N]; sets.runs()];
+    for Stratum { rows, runs, .. } in &sets.strata {
+        // The first run holds everyone who was followed to the horizon, who are often most.
+        let long = sets.run_of[rows.clone()].partition_point(|&run| run as usize == runs.start + 1);
+        let (first, rest) = (rows.start..rows.start + long, rows.start + long..rows.end);
+        let mut sums = [0.0; N];
+        for j in 0..N {
+            sums[j] = dot(&hazards[first.clone()], &x[j][first.clone()]);
+        }
+        by_run[runs.start + 1] = sums;
+        let (run_of, hazards) = (&sets.run_of[rest.clone()], &hazards[rest.clone()]);
+        let x: [&[f64]; N] = from_fn(|j| &x[j][rest.clone()][..run_of.len()]);
+        for (row, (&run, hazard)) in run_of.iter().zip(hazards).enumerate() {
+            for j in 0..N {
+                sums[j] += hazard * x[j][row];
+            }
+            by_run[run as usize] = sums;
+        }
+    }
+    let mut sums: [Vec<f64>; N] = from_fn(|_| vec![0.0; sets.terms.len()]);
+    let out = sums.each_mut().map(|sums| &mut sums[..sets.terms.len()]);
+    for (term, &Term { run, gone }) in sets.terms.iter().enumerate() {
+        let (before, after) = (by_run[run as usize - 1], by_run[run as usize]);
+        for j in 0..N {
+            out[j][term] = after[j] - gone * (after[j] - before[j]);
+        }
+    }
+    for group in &sets.competing {
+        by_run.fill([0.0; N]);
+        for &(row, weight) in &group.rows {
+            let values: [f64; N] = from_fn(|j| x[j][row]);
+            let sums = &mut by_run[sets.run_of[row] as usize];
+            add_scaled(sums, weight * hazards[row], &values);
+        }
+        for stratum in &sets.strata {
+            let mut sums = [0.0; N];
+            for run in by_run[stratum.runs.clone()].iter_mut().rev() {
+                add_scaled(&mut sums, 1.0, run);
+                *run = sums;
+            }
+        }
+        for (term, (Term { run, .. }, followed)) in
+            sets.terms.iter().zip(&group.followed).enumerate()
+        {
+            for j in 0..N {
+                out[j][term] += followed * by_run[*run as usize][j];
+            }
+        }
+    }
+    sums
+}
