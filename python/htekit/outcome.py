@@ -71,6 +71,16 @@ CLOGLOG = Link(
 LINKS = {link.name: link for link in (LOGIT, CLOGLOG)}
 
 
+class Censoring(NamedTuple):
+    """How much follow-up was lost before the horizon, and whether that goes with a ranking."""
+
+    followed: dict[str, float]
+    """Each arm's chance of being followed to the horizon."""
+    hazard_ratio: float | None = None
+    """That of censoring, for one standard deviation of the ranking."""
+    p: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Outcome:
     """A binary outcome. Another kind overrides these methods, and `read` and `of` choose it."""
@@ -124,6 +134,10 @@ class Outcome:
         """The coefficient of the linear predictor `u`, adjusted for arm, and its standard error."""
         fit = logistic(np.column_stack([z, u]), self.events, threads=1)
         return fit.coef[2], fit.se[2]
+
+    def censoring(self, ranking: Floats) -> Censoring | None:
+        """How censoring relates to a ranking of the patients; None for a binary outcome."""
+        return None
 
     def adjusted_effect(self, covariates: Floats, critical: float) -> Row:
         """The columns of any adjusted effect that the risk model's own coefficients do not give."""
@@ -220,6 +234,16 @@ class TimeToEvent(Outcome):
         fit = cox(u, self.time, self.events, strata=z, competing=self.competing, threads=1)
         return fit.coef[0], fit.se[0]
 
+    def censoring(self, ranking: Floats) -> Censoring:
+        followed = {arm: each["followed"] for arm, each in self.describe().items()}
+        if not self.censored.any() or np.ptp(ranking) < 1e-9:
+            return Censoring(followed)
+        fit = cox(ranking / ranking.std(), self.time, self.censored, strata=self.z, threads=1)
+        if fit.dropped:
+            return Censoring(followed)
+        p = _core.analysis.chi_square_p((fit.coef[0] / fit.se[0]) ** 2, 1)
+        return Censoring(followed, math.exp(np.clip(fit.coef[0], -700, 700)), p)
+
     def adjusted_effect(self, covariates: Floats, critical: float) -> Row:
         if not covariates.shape[1]:
             return {}
@@ -265,7 +289,8 @@ class TimeToEvent(Outcome):
         half = critical * math.sqrt(sum(arm["time_lost_variance"] for arm in arms.values()))
         has_limits = self.events.sum() >= _core.evaluation.FEWEST_EVENTS
         limits = (gained - half, gained + half) if has_limits else (math.nan, math.nan)
-        row |= _cells("time_gained", (gained, *limits))
+        # The time gained by a single event would give away when that patient had it.
+        row |= _cells("time_gained", (math.nan if self.events.sum() == 1 else gained, *limits))
         return row | _cells(self.link.ratio_column, self._hazard_ratio(self.z, critical))
 
     def _binomial_counts(self, z: Floats) -> list[tuple[float, float]]:

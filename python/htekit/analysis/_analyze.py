@@ -21,7 +21,7 @@ from htekit._arguments import (
 from htekit._arrays import Floats
 from htekit._fork import require_polars
 from htekit._records import Tally
-from htekit.analysis import _cautions, _curves, _effects, _modifiers, _risk
+from htekit.analysis import _cautions, _curves, _effects, _follow_up, _modifiers, _risk
 from htekit.analysis._baseline import baseline_table
 from htekit.analysis._result import Analysis
 from htekit.analysis._settings import (
@@ -223,6 +223,8 @@ def _run(
         calibration=_risk.calibration_table(risk, outcome, z, shrunk),
         risk_distribution=_risk.distribution_table(link.risk(shrunk(risk)), z),
         strata=by_stratum,
+        risk_curves=_follow_up.curves_table(outcome, strata),
+        censoring=outcome.censoring(risk),
         adverse_events=_effects.adverse_table(events, strata, z, critical),
         curves=resampled.curves,
         fits=_fits_table(models, resampled.tallies),

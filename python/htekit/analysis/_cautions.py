@@ -8,6 +8,7 @@ from htekit._text import listing, tidy
 from htekit.analysis._estimates import Estimates
 from htekit.analysis._wording import discriminates, interval
 from htekit.models import Model
+from htekit.pages import follow_up
 from htekit.pages import numbers as show
 
 # A calibration slope, or observed over predicted risk, beyond these is poor calibration.
@@ -41,6 +42,10 @@ def _grave_cautions(analysis: Estimates) -> Iterator[str]:
             f"{treated} of those treated), who were left out. If that is related to how they "
             "fared, every result may be biased, and no interval allows for it."
         )
+    if analysis.has_competing:
+        yield from follow_up.competing_cautions(analysis.overall.row(0, named=True))
+    if analysis.censoring is not None:
+        yield from follow_up.censoring_cautions(analysis.censoring, "baseline risk")
     if analysis.limitation:
         yield f"Only the overall effect is reported. {analysis.limitation}"
     else:
@@ -54,6 +59,13 @@ def _lesser_cautions(analysis: Estimates) -> Iterator[str]:
             f"The arms differ beyond chance in {listing(map(tidy, flagged))}. That suggests a "
             "covariate measured after randomisation, or a selection of patients that depended on "
             "the arm; either biases the results by risk. Check before reading on."
+        )
+    if analysis.has_time and (short := analysis.strata.filter(reaches_horizon=False)).height:
+        where = "stratum" if short.height == 1 else "strata"
+        yield (
+            f"In {where} {listing(map(str, short['stratum']))}, an arm's follow-up ends before the "
+            "horizon. Its risk is the last one seen, which may be too low. Fewer strata, or an "
+            "earlier horizon, would be safer."
         )
     yield from _fit_cautions(analysis)
 
@@ -80,7 +92,7 @@ def _risk_cautions(analysis: Estimates) -> Iterator[str]:
     predicted, observed = (
         analysis.measure(f"{kind}_control_risk")["estimate"] for kind in ("predicted", "observed")
     )
-    controls = analysis.intake.analysed.control
+    controls = max(analysis.intake.analysed.control - analysis.intake.censored.control, 1)
     noise = analysis.settings.critical * (predicted * (1 - predicted) / controls) ** 0.5
     is_off = not _LEVELS[0] * predicted <= observed <= _LEVELS[1] * predicted
     if analysis.is_published and is_off and abs(observed - predicted) > noise:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import polars as pl
 
+from htekit._text import tidy
 from htekit.analysis._estimates import Estimates
+from htekit.analysis._follow_up import time_ticks
 from htekit.pages import charts
 from htekit.pages.charts import BAND, LINE, axis, chart, estimates, layer, level, series
 from htekit.pages.theme import ARM_COLOURS, Spec, method_colour
@@ -16,9 +18,10 @@ _ARMS = ("control", "treated")
 
 def figures(analysis: Estimates) -> dict[str, Spec]:
     """The figures by name, leaving out any that has nothing to show."""
+    specs = {"risk_curves": _risk_curves(analysis)} if analysis.has_time else {}
     if analysis.limitation:
-        return {}
-    specs = {"strata": _strata(analysis)}
+        return specs
+    specs["strata"] = _strata(analysis)
     if analysis.curves.height:
         specs["risk_distribution"] = _distribution(analysis.risk_distribution)
         specs["benefit"] = _benefit(analysis)
@@ -65,6 +68,36 @@ def _strata(analysis: Estimates) -> Spec:
     relative = chart([*estimates(finite, "stratum", ratio, unit=1), level(1)], 270, 200, x=x, y=y)
     absolute = [*estimates(strata, "stratum", "risk_difference"), level(0)]
     return {"hconcat": [relative, chart(absolute, 270, 200, x=x, y=axis(_BENEFIT))]}
+
+
+def _risk_curves(analysis: Estimates) -> Spec:
+    """A panel for each stratum, or one for all patients, with the numbers at risk below it."""
+    curves, horizon = analysis.risk_curves, analysis.intake.horizon or 1.0
+    if analysis.strata.height > 1:
+        curves = curves.drop_nulls("stratum")
+    kinds = {"risk": "event", "competing_risk": "competing event"}
+    lines = curves.unpivot(list(kinds), index=["stratum", "arm", "time"]).drop_nulls("value")
+    lines = lines.with_columns(100 * pl.col("value"), kind=pl.col("variable").replace(kinds))
+    ticks, top = time_ticks(horizon), max(lines["value"].to_numpy().max(), 1.0)
+    x = axis(tidy(analysis.intake.time), domain=[0, horizon], nice=False)
+    x["axis"] = {"values": ticks, "format": ",~g", "labelFlush": False}
+    styles = {"color": series(_ARMS, ARM_COLOURS), "y": axis("Risk (%)", domain=[0, top])}
+    channels = {"x": "time", "y": "value", "color": "arm"}
+    if analysis.has_competing:
+        styles["strokeDash"] = series(list(kinds.values()), [[1, 0], [3, 3]])
+        channels["strokeDash"] = "kind"
+    arms: Spec = {"type": "nominal", "title": "At risk", "sort": list(_ARMS)}
+    arms["axis"] = {"ticks": False, "domain": False, "grid": False, "labelPadding": 20}
+    panels = []
+    for (stratum,), own in curves.group_by("stratum", maintain_order=True):
+        drawn = layer(lines.filter(pl.col("stratum").eq_missing(stratum)), LINE, unit=1, **channels)
+        counts = own.filter(pl.col("time").is_in(ticks))
+        numbers = layer(counts, {"type": "text"}, unit=1, x="time", y="arm", text="at_risk")
+        below = chart([numbers], 250, 30, x=x | {"axis": None}, y=arms)
+        title = "All patients" if stratum is None else f"Stratum {stratum}"
+        above = chart([drawn], 250, 150, x=x, **styles) | {"title": title}
+        panels.append({"vconcat": [above, below], "spacing": 4})
+    return {"vconcat": [{"hconcat": panels[k : k + 2]} for k in range(0, len(panels), 2)]}
 
 
 def _log_ticks(low: float, high: float) -> list[float]:

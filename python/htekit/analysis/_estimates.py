@@ -13,7 +13,7 @@ from htekit._arguments import choice
 from htekit.analysis._settings import Settings
 from htekit.data import Intake
 from htekit.models import Model
-from htekit.outcome import Link
+from htekit.outcome import Censoring, Link
 
 # Without strata of risk, these would only repeat the overall effect.
 _ABOUT_RISK = ("strata", "coefficients", "calibration", "risk_distribution", "heterogeneity")
@@ -37,6 +37,8 @@ class Estimates:
     calibration: pl.DataFrame
     risk_distribution: pl.DataFrame
     strata: pl.DataFrame
+    risk_curves: pl.DataFrame
+    censoring: Censoring | None
     adverse_events: pl.DataFrame
     curves: pl.DataFrame
     fits: pl.DataFrame
@@ -69,6 +71,16 @@ class Estimates:
         candidates = self.settings.standard
         aics = [self.models[each.label].aic or 0.0 for each in candidates]
         return candidates[_core.models.lowest_aic(aics)].name
+
+    @property
+    def has_time(self) -> bool:
+        """Whether the outcome is a time to event."""
+        return self.censoring is not None
+
+    @property
+    def has_competing(self) -> bool:
+        """Whether any patient had a competing event by the horizon."""
+        return "competing_risk_difference" in self.overall
 
     @property
     def is_published(self) -> bool:

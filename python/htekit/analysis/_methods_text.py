@@ -8,11 +8,13 @@ from htekit import _core
 from htekit._text import listing, tidy
 from htekit.analysis._baseline import FLAG_RATE
 from htekit.analysis._estimates import Estimates
-from htekit.methods import Averaged, Overall, RiskBased
+from htekit.methods import Averaged, Overall, Penalized, RiskBased
+from htekit.pages.follow_up import by_horizon
 from htekit.pages.numbers import counted
 
+_BY_TERM = "both arms, with a term for treatment that was set to control for prediction"
+_BY_BASELINES = "both arms, of whose baseline hazards the control arm's was used for prediction"
 _FITTED_TO = {
-    None: "both arms, with a term for treatment that was set to control for prediction",
     "blinded": "both arms, without regard to treatment",
     "control": "the control arm alone",
 }
@@ -30,8 +32,10 @@ def sentences(analysis: Estimates) -> Iterator[str]:
     yield (
         f"Intervals are {100 * settings.level:g}% intervals, not adjusted for multiplicity: "
         "Newcombe's for risk differences, and score intervals for risk ratios and "
-        f"{analysis.link.ratio}s."
+        "odds ratios."
     )
+    if analysis.has_time:
+        yield from _follow_up(analysis)
     if analysis.baseline.height:
         yield (
             "To catch covariates measured after randomisation, the arms were compared by rank-sum "
@@ -55,6 +59,34 @@ def sentences(analysis: Estimates) -> Iterator[str]:
     )
 
 
+def _follow_up(analysis: Estimates) -> Iterator[str]:
+    competes = analysis.has_competing
+    yield (
+        f"Risks are those {by_horizon(analysis.intake)}, where follow-up was cut. Observed risks "
+        f"are {'Aalen-Johansen' if competes else 'Kaplan-Meier'} estimates within arms, which take "
+        "censoring to be unrelated to risk; their intervals use the number of uncensored patients "
+        "that would give the same variance."
+    )
+    yield (
+        "Cox regressions took Efron's form for ties"
+        + ", and followed Fine and Gray for the competing event" * competes
+        + f". The {'subdistribution ' * competes}hazard ratio of treatment, from one baseline "
+        "hazard, is an average up to the horizon and has Wald's interval. Time gained is the area "
+        "between the arms' risk curves, with a normal interval. Predictions rest on neither: their "
+        "models give each arm its own baseline hazard."
+    )
+    if penalized := [m.label for m in analysis.settings.methods if isinstance(m, Penalized)]:
+        yield (
+            f"The exception is {listing(penalized)}: penalised methods are logistic regressions of "
+            "the event by the horizon, weighted by the inverse of the chance of being followed."
+        )
+    if not analysis.limitation:
+        yield (
+            "Measures of performance used pseudo-outcomes in place of the event, computed within "
+            "arms and, where numbers allowed, within quarters of baseline risk."
+        )
+
+
 def _risk(analysis: Estimates) -> Iterator[str]:
     settings, intake = analysis.settings, analysis.intake
     strata = counted(analysis.strata.height, "stratum", "strata")
@@ -67,7 +99,8 @@ def _risk(analysis: Estimates) -> Iterator[str]:
         tidy(name) + (f" (a restricted cubic spline, {knots[name]} knots)" if name in knots else "")
         for name in intake.settings["covariates"]
     )
-    fitted_to = _FITTED_TO.get(settings.risk_model, _FITTED_TO[None])
+    adjusted = _BY_BASELINES if analysis.has_time else _BY_TERM
+    fitted_to = _FITTED_TO.get(settings.risk_model or "", adjusted)
     yield (
         f"Baseline risk came from a {analysis.link.regression} on {listing(terms, limit=100)}, "
         f"fitted to {fitted_to}. It was validated out of fold, by leaving out one patient at a "

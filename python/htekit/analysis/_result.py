@@ -28,9 +28,14 @@ class Analysis(Estimates):
         model: The fitted primary model. Its `predict` also returns confidence limits.
         models: Every fitted model, by its method's label.
         limitation: Why benefit could not be related to risk, or None. The overall effect stands.
-        overall: Each arm's counts and risk, and the unadjusted effects with their limits.
+        overall: Each arm's counts and risk, and the unadjusted effects with their limits. A time
+            to event adds the hazard ratio, time gained, follow-up and any competing event.
         strata: The same in each stratum of baseline risk.
-        adverse_events: The same for each adverse event, overall and in each stratum.
+        risk_curves: For a time to event, each arm's risk and number at risk on a grid of times,
+            overall and in each stratum.
+        censoring: For a time to event, each arm's chance of being `followed` to the horizon, and
+            the `hazard_ratio` of censoring for one SD of baseline risk, with its `p`; else None.
+        adverse_events: The effects on each adverse event, overall and in each stratum.
         baseline: The covariates by arm, with tests of imbalance.
         risk_model: The risk model's performance out of fold, and the spread of its risks.
         coefficients: The risk model's coefficients, with their limits.
@@ -39,7 +44,7 @@ class Analysis(Estimates):
         curves: Each risk-based method's benefit against baseline risk, with its band.
         fits: Each method's AIC, and how its fit and its resamples went.
         heterogeneity: The tests of whether the effect varies with baseline risk.
-        modifiers: For a `prespecified` method, each product's ratio of odds ratios and its tests.
+        modifiers: For a `prespecified` method, each product's ratio of ratios and its tests.
         modifier_levels: The observed and the predicted benefit at each level of those covariates.
         validation: Each method's cross-validated metrics.
         net_benefit: Each method's cross-validated decision curve.

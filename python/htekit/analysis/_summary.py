@@ -10,7 +10,8 @@ import polars as pl
 
 from htekit._text import listing, tidy
 from htekit.analysis._estimates import Estimates
-from htekit.analysis._wording import discriminates, interval
+from htekit.analysis._wording import discriminates, interval, time_style
+from htekit.pages import follow_up
 from htekit.pages import numbers as show
 
 RELATIVE_CLAIM = "There is evidence that the relative effect varies with baseline risk"
@@ -22,6 +23,10 @@ _MOST_LEVELS_TOLD = 6
 def findings(analysis: Estimates) -> Iterator[str]:
     """Sentences on the overall effect, on how it varies with risk, and on adverse events."""
     yield _overall(analysis)
+    if analysis.has_competing:
+        yield follow_up.competing_finding(analysis.overall.row(0, named=True), analysis.settings.ci)
+    if analysis.has_time:
+        yield _over_time(analysis)
     if not analysis.limitation:
         yield _spread(analysis)
         yield _relative(analysis)
@@ -39,8 +44,11 @@ def _overall(analysis: Estimates) -> str:
         -1: "Overall, treatment raised the risk of the event.",
         0: "Overall, the event rates do not show whether treatment lowers or raises the risk.",
     }[show.side(row, "risk_difference")]
+    occurred = "It occurred"
+    if analysis.has_time:
+        occurred = f"Allowing for censoring, it occurred {follow_up.by_horizon(analysis.intake)}"
     return (
-        f"{verdict} It occurred in {show.percent(row['risk_treated'])} of treated patients "
+        f"{verdict} {occurred} in {show.percent(row['risk_treated'])} of treated patients "
         f"({analysis.intake.treated}) and {show.percent(row['risk_control'])} of controls "
         f"({analysis.intake.control}). The benefit, control minus treated, was "
         f"{show.points(row['risk_difference'])} percentage points "
@@ -54,8 +62,31 @@ def _adjusted(analysis: Estimates) -> str:
     if analysis.limitation or analysis.is_published or not analysis.settings.adjusts_for_treatment:
         return ""
     treatment = analysis.coefficients.row(-1, named=True)
+    # The arms of a Cox model have their own baseline hazards, and no ratio between them.
+    if treatment["se"] is None:
+        return ""
     ratio = show.with_limits(treatment, "estimate", show.exponential)
     return f" Adjusted for the covariates, the {analysis.link.ratio} was {ratio}."
+
+
+def _over_time(analysis: Estimates) -> str:
+    """The hazard ratio and the time gained."""
+    row, kind = analysis.overall.row(0, named=True), "subdistribution " * analysis.has_competing
+    ratio = show.ratio(row["hazard_ratio"])
+    text = (
+        f"The {kind}hazard ratio, an average up to the horizon, was {ratio} "
+        f"({interval(analysis, row, 'hazard_ratio', show.ratio)})"
+    )
+    if row.get("adjusted_hazard_ratio") is not None:
+        adjusted = show.with_limits(row, "adjusted_hazard_ratio", show.ratio)
+        text += f", and {adjusted} when adjusted for the covariates"
+    if row["time_gained"] is None:
+        return f"{text}."
+    gained = show.with_limits(row, "time_gained", time_style(analysis))
+    return (
+        f"{text}. The time gained before the horizon, by preventing or delaying the event, was "
+        f"{gained} for an average patient, in the units of {tidy(analysis.intake.time)}."
+    )
 
 
 def _spread(analysis: Estimates) -> str:
@@ -129,11 +160,17 @@ def _absolute(analysis: Estimates) -> str:
             "The absolute benefit differed between the strata but, with neither an overall effect "
             "nor a trend, that may well be chance."
         )
+    either = ""
+    if analysis.has_competing:
+        high, low = (
+            show.with_limits(row, "either_risk_difference", show.points) for row in (top, bottom)
+        )
+        either = f" Counting either event, it was {high} in the highest and {low} in the lowest."
     return (
         f"{verdict} It was {show.points(top['risk_difference'])} percentage points "
         f"({interval(analysis, top, 'risk_difference', show.points)}) in the highest stratum and "
         f"{show.with_limits(bottom, 'risk_difference', show.points)} in the lowest, a difference "
-        f"of {show.with_limits(extremes, 'estimate', show.points)}."
+        f"of {show.with_limits(extremes, 'estimate', show.points)}.{either}"
     )
 
 

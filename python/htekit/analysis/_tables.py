@@ -11,6 +11,7 @@ import polars as pl
 
 from htekit.analysis._estimates import Estimates
 from htekit.analysis._validation import expected_column
+from htekit.analysis._wording import time_style
 from htekit.methods import Backward, Penalized
 from htekit.metrics._registry import IN_FOLDS
 from htekit.outcome import Link, Outcome
@@ -54,6 +55,7 @@ def tables(analysis: Estimates) -> dict[str, pl.DataFrame]:
         "performance": _performance(analysis, ci),
         "coefficients": _coefficients(analysis.coefficients, link, ci),
         "strata": _wide(analysis.strata, stratum, link, ci),
+        **_follow_up(analysis, ci),
         "fits": _fits(analysis),
         "effect_terms": _effect_terms(analysis),
         "heterogeneity": _text(
@@ -124,17 +126,59 @@ def _wide(frame: pl.DataFrame, first: Columns, link: Link, ci: str) -> pl.DataFr
         return f"{events:,}/{patients:,} ({show.points(row[f'risk_{arm}'])})"
 
     ratio = partial(show.with_limits, style=show.ratio)
+    # Under censoring, the risk is not the share of patients who were seen to have the event.
+    risk = "risk, %" if "censored_control" in frame else "%"
     columns: Columns = {
         **first,
-        "Control, events/n (%)": partial(counts, arm="control"),
-        "Treated, events/n (%)": partial(counts, arm="treated"),
+        f"Control, events/n ({risk})": partial(counts, arm="control"),
+        f"Treated, events/n ({risk})": partial(counts, arm="treated"),
         f"Benefit, points ({ci})": partial(ratio, name="risk_difference", style=show.points),
         f"Risk ratio ({ci})": partial(ratio, name="risk_ratio"),
         f"{link.ratio.capitalize()} ({ci})": partial(ratio, name=link.ratio_column),
         f"Number needed ({ci})": show.number_needed,
     }
+    return _stacked_text(frame, columns)
+
+
+def _stacked_text(frame: pl.DataFrame, columns: Columns) -> pl.DataFrame:
     text = _text(frame, columns)
     return pl.DataFrame({_stacked(each.name): list(map(_stacked, each)) for each in text})
+
+
+def _follow_up(analysis: Estimates, ci: str) -> dict[str, pl.DataFrame]:
+    """The tables of follow-up and of the competing event, for all patients and by stratum."""
+    found = {"follow_up": pl.DataFrame(), "competing": pl.DataFrame()}
+    if not analysis.has_time:
+        return found
+    frame = pl.concat([analysis.overall, analysis.strata], how="diagonal")
+    frame = frame if analysis.strata.height > 1 else frame.head(1)
+    first: Columns = {"Stratum": lambda row: str(row["stratum"] or "All")}
+
+    def counts(row: Row, name: str) -> str:
+        return f"{row[f'{name}_control']:,} / {row[f'{name}_treated']:,}"
+
+    def competing(row: Row, arm: str) -> str:
+        return f"{row[f'competing_events_{arm}']:,} ({show.points(row[f'competing_risk_{arm}'])})"
+
+    times: Columns = {
+        "Censored before the horizon (control / treated)": partial(counts, name="censored"),
+        "Still followed at the horizon (control / treated)": partial(counts, name="followed"),
+        f"Time gained ({ci})": partial(
+            show.with_limits, name="time_gained", style=time_style(analysis)
+        ),
+    }
+    found["follow_up"] = _stacked_text(frame, {**first, **times})
+    if analysis.has_competing:
+        benefit = partial(show.with_limits, style=show.points)
+        columns: Columns = {
+            "Control, competing events (risk, %)": partial(competing, arm="control"),
+            "Treated, competing events (risk, %)": partial(competing, arm="treated"),
+            f"Benefit for the event ({ci})": partial(benefit, name="risk_difference"),
+            f"For the competing event ({ci})": partial(benefit, name="competing_risk_difference"),
+            f"For either event ({ci})": partial(benefit, name="either_risk_difference"),
+        }
+        found["competing"] = _stacked_text(frame, {**first, **columns})
+    return found
 
 
 def _stratum(row: Row, *, is_flat: bool) -> str:
@@ -194,7 +238,7 @@ def _coefficients(coefficients: pl.DataFrame, link: Link, ci: str) -> pl.DataFra
     def ratio(row: Row) -> str:
         if row["estimate"] is None:
             return "left out: repeats others"
-        if row["term"] == "intercept":
+        if row["term"] == "intercept" or row["se"] is None:
             return ""
         return show.ratio_within(*(show.exp(row[name]) for name in ("estimate", "lower", "upper")))
 
@@ -224,6 +268,7 @@ def _fits(analysis: Estimates) -> pl.DataFrame:
                 analysis.models[row["method"]].method, Backward | Penalized
             )
             and row["resamples_ok"] is not None,
+            "logistic, weighted for censoring": analysis.has_time and row["penalty"] is not None,
             "the choice of adaptive": row["method"] == chosen,
             f"chose {row['selected']}": row["selected"],
             f"penalty {show.significant(row['penalty'])}": row["penalty"],

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from htekit.analysis._estimates import Estimates
@@ -12,6 +14,12 @@ from htekit.pages import numbers as show
 def interval(analysis: Estimates, row: Mapping[str, Any], name: str, style: Any) -> str:
     limits = show.limits(row, name, style)
     return f"{analysis.settings.ci} {limits}" if limits else "no interval"
+
+
+def time_style(analysis: Estimates) -> Callable[[float | None], str]:
+    """Prints a time to between a hundredth and a thousandth of the horizon."""
+    decimals = 1 - math.floor(math.log10((analysis.intake.horizon or 1) / 10))
+    return partial(show.fixed, decimals=max(decimals, 0))
 
 
 def discriminates(analysis: Estimates) -> bool:

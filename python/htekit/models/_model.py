@@ -80,7 +80,7 @@ class Model:
         self.intake_lines = record.intake
         self.predictor = record.predictor
         self.horizon = record.horizon
-        self.link = record.predictor.get("link", LOGIT.name)
+        self.link = str(record.predictor.get("link", LOGIT.name))
         self.coefficients = pl.DataFrame(record.coefficients, schema=_COEFFICIENTS)
 
     @property
