@@ -89,6 +89,7 @@ def truths():
 def gusto():
     analysis = htekit.analyze(
         htekit.load_trial(reference_dir() / "data" / "gusto.csv", **GUSTO),
+        method="linear",
         bootstrap=10_000,
         in_sample_strata=True,
         stage_two_only=True,
