@@ -86,9 +86,10 @@ def grids(replications):
         labels = [*OWN, *(method.label for method in papers)]
         results = htekit.simulate(frame, methods=labels, replications=replications)
         print_rows(study, results, labels)
-        ratios = htekit.compare(results).filter(method="averaged")["ratio"]
+        worst = htekit.compare(results).filter(method="averaged").top_k(1, by="ratio").to_dicts()[0]
         notes.append(
-            f"{study}: `averaged` over the best has the quantiles {ratios.quantile([0.5, 0.95, 1])}"
+            f"{study}: in scenario {worst['scenario']}, `averaged` has "
+            f"{with_error(worst['ratio'], worst['ratio_se'])} times `{worst['reference']}`'s error."
         )
         finished.append((results, frame, label))
     print("\n| truth | scenarios | `averaged` | best other | `averaged` less that |")

@@ -1,5 +1,6 @@
 import json
 import runpy
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -157,3 +158,21 @@ def test_a_trial_without_events_fails_as_for_any_method(method):
     row = htekit.simulate(scenario, methods=[method], replications=1).row(0, named=True)
     assert row["status"] == "failed"
     assert "no patient has the event" in row["reason"]
+
+
+@pytest.mark.parametrize("name", ["gbsg2", "prostate"])
+def test_overall_takes_r_s_risks_at_the_horizon(censored_trials, name):
+    figures = Path(__file__).parents[1] / "fixtures/survival/survival.json"
+    expected = json.loads(figures.read_text())[name]["overall"]
+    model = htekit.fit(censored_trials[name], "overall")
+    (found,) = model.predict().select("risk_control", "risk_treated", "benefit").unique().rows()
+    assert found == pytest.approx([*expected["risk"], expected["difference"]], abs=1e-9)
+    assert model.coefficients["se"].to_list() == pytest.approx(expected["se"], abs=1e-9)
+    assert crosscheck.refit(model).agrees
+
+
+def test_averaged_refuses_a_time_to_event(censored_trials):
+    with pytest.raises(InputError, match="averaged is for binary outcomes"):
+        htekit.fit(censored_trials["gbsg2"], "averaged")
+    with pytest.raises(InputError, match="binary outcomes, and scenario 1 has a time to event"):
+        htekit.simulate(htekit.scenarios.rekkas2023_censored(), methods=["averaged"])

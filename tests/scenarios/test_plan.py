@@ -98,6 +98,7 @@ def test_worst_cases_under_one_truth_are_compared_in_pairs():
     assert not plan.too_small and "individualise" not in str(plan)
 
 
+@pytest.mark.filterwarnings("ignore:The method .* failed in every replication")
 def test_no_method_is_recommended_where_most_trials_have_no_events():
     plan = htekit.plan(**NUMBERS | {"n": 20, "event_rate": 0.002}, sizes=[], replications=10)
     assert plan.best is None

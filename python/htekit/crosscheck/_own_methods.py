@@ -19,7 +19,7 @@ _TREND, _BEND, _PRODUCTS = (0.5, 0.3), (0.5, 0.2), (0.1, 0.3)
 
 def overall(sample: Sample) -> Reference:
     sample.require_fittable()
-    arms = [sample.y[sample.z == arm] for arm in (0, 1)]
+    arms = [sample.values(sample.z == arm) for arm in (0, 1)]
 
     def predict(x: Floats, _published: Floats | None) -> Predictions:
         control, treated = (np.full(len(x), arm.mean()) for arm in arms)

@@ -72,7 +72,7 @@ def plan(
         harm: A risk added to every treated patient. Each value is tried with each shape.
         sizes: Other sizes to try; by default twice `n` and, up to 12,000 patients, four times.
         methods: As for `simulate`; by default "overall", the seven risk-based methods of Rekkas et
-            al., "linear(shrink=true)" and "averaged".
+            al., "linear(shrink=true)" and, for a binary outcome, "averaged".
         replications: The number of trials for each truth and size, at least 10. The default falls
             from 500 for a small trial to 50 for a large one.
         seed: The same seed gives the same plan.
@@ -123,7 +123,7 @@ def plan(
         replications = min(most, fewest * max(1, round(affordable / fewest)))
     replications = whole_number("replications", replications, low=10)
 
-    chosen = resolved_methods(_usual_methods() if methods is None else methods)
+    chosen = resolved_methods(_usual_methods(frame, trial) if methods is None else methods)
     extra = [] if _TREND_METHOD in (method.label for method in chosen) else [_TREND_METHOD]
     results = simulate(
         frame,
@@ -151,8 +151,9 @@ def plan(
     )
 
 
-def _usual_methods() -> list[Method | str]:
-    return [Overall(), *rekkas2023(), DEFAULT, Averaged()]
+def _usual_methods(frame: pl.DataFrame, trial: Trial | None) -> list[Method | str]:
+    is_binary = not scenarios.checked(frame.head(1), trial)[0].is_time_to_event
+    return [Overall(), *rekkas2023(), DEFAULT, *[Averaged()] * is_binary]
 
 
 def _size(trial: object, n: int | None, numbers: dict[str, Any]) -> int:

@@ -68,6 +68,11 @@ class Scenario:
     parameters: _records.Scenario = field(compare=False, repr=False)
 
     @property
+    def is_time_to_event(self) -> bool:
+        """Whether the outcome is a time to event, and not binary."""
+        return self.parameters.get("censoring") is not None
+
+    @property
     def covariate_names(self) -> tuple[str, ...]:
         """The names of the covariates, in the order of a trial's columns."""
         return tuple(covariate["name"] for covariate in self.parameters["covariates"])

@@ -17,7 +17,7 @@ from htekit._arrays import Values
 from htekit._files import PathLike, user_path
 from htekit.data import Trial
 from htekit.errors import InputError
-from htekit.methods import Method, Prespecified, RiskBased, rekkas2023, resolve
+from htekit.methods import Averaged, Method, Prespecified, RiskBased, rekkas2023, resolve
 from htekit.scenarios import Scenario, checked, resampled_matrix
 from htekit.scenarios._checks import only_scenario
 from htekit.simulation._batch import Job
@@ -305,6 +305,11 @@ def _require_applicable(method: Method | Custom, scenarios: list[Scenario]) -> N
         raise InputError(
             f"The method {method.label!r} needs a published risk score, which simulated trials "
             "lack; choose another risk_model."
+        )
+    if isinstance(method, Averaged) and (timed := [s.id for s in scenarios if s.is_time_to_event]):
+        raise InputError(
+            f"The method 'averaged' is for binary outcomes, and scenario {timed[0]} has a time to "
+            "event; leave out one or the other."
         )
     if isinstance(method, Prespecified):
         for scenario in scenarios:
