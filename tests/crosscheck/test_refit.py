@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
+from statsmodels.duration.hazard_regression import PHReg
 
 import htekit
 from htekit import InputError, crosscheck, methods
@@ -63,6 +64,82 @@ def test_separated_and_aliased_columns_agree(patients, method):
 def test_gusto_agrees(reference_dir, gusto_options, method):
     trial = htekit.load_trial(reference_dir / "data" / "gusto.csv", **gusto_options)
     assert crosscheck.refit(htekit.fit(trial, method))
+
+
+@pytest.fixture(scope="module")
+def timed():
+    """Loads a trial with tied times, in which other deaths compete or count as censored."""
+    patients = htekit.example_trial(n=500, seed=3, censored=True).with_columns(
+        months=pl.col("days") // 30,
+        score=(pl.col("age") / 130) ** 2,
+        born=1.7e9 - pl.col("age") * 3.15e7,
+        protected=(pl.col("status") == "alive") & (pl.col("heart_rate") < 60),
+    )
+    roles = OPTIONS | {"outcome": "status", "event": "cardiac death", "time": "months"}
+
+    def load(*, competes=True, covariates=("age", "killip_class"), **options):
+        others = (
+            {"competing": "other death"} if competes else {"no_event": ["alive", "other death"]}
+        )
+        return htekit.load_trial(
+            patients, **roles, **others, **options, horizon=36, covariates=covariates
+        )
+
+    return load
+
+
+@pytest.mark.parametrize("competes", [False, True])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "stratified",
+        "constant",
+        "constant(risk_model=blinded, shrink=true)",
+        "linear(risk_model=adjusted, shrink=true)",
+        "rcs4(risk_model=control)",
+        "adaptive(risk_model=adjusted)",
+        "backward",
+        "lasso",
+        "ridge(unpenalized=treatment)",
+        "overall",
+    ],
+)
+def test_times_to_event_agree(timed, method, competes):
+    check = crosscheck.refit(htekit.fit(timed(competes=competes, risk="score"), method))
+    assert check.agrees, check
+
+
+@pytest.mark.parametrize("method", ["constant", "rcs3", "interactions"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"covariates": ["born", "age", "protected"]},
+        {"where": "arm = 'placebo' OR status <> 'cardiac death'"},
+    ],
+    ids=["separated and aliased", "an arm without events"],
+)
+def test_times_to_event_without_a_maximum_agree(timed, method, options):
+    model = htekit.fit(timed(**options), method)
+    assert model.status == "firth"
+    assert crosscheck.refit(model)
+
+
+@pytest.mark.parametrize("name", ["gbsg2", "prostate"])
+@pytest.mark.parametrize("method", ["linear(shrink=true)", "backward", "lasso"])
+def test_real_censored_trials_agree(censored_trials, name, method):
+    assert crosscheck.refit(htekit.fit(censored_trials[name], method))
+
+
+@pytest.mark.parametrize("method", ["linear", "stratified", "lasso", "overall"])
+def test_a_fit_that_treats_competing_events_as_censoring_disagrees(timed, method):
+    assert crosscheck.refit(htekit.fit(timed(competes=False), method), timed()).disagrees
+
+
+def test_cox_regressions_are_statsmodels_own(timed, monkeypatch):
+    model = htekit.fit(timed(competes=False), "interactions")
+    right = PHReg.efron_gradient
+    monkeypatch.setattr(PHReg, "efron_gradient", lambda *arguments: right(*arguments) + 1e-3)
+    assert crosscheck.refit(model).disagrees
 
 
 def altered(model, path, change):

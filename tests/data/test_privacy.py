@@ -1,5 +1,7 @@
 """A model or a report holds nothing that belongs to fewer than five patients."""
 
+import re
+
 import numpy as np
 import polars as pl
 import pyreadstat
@@ -119,3 +121,19 @@ def test_no_error_lists_free_text(options):
     with pytest.raises(InputError) as refusal:
         load(frame, "age * 2", **options)
     assert "Secret" not in str(refusal.value)
+
+
+def test_no_patients_time_is_in_a_model_or_a_report(tmp_path):
+    # Each time is an odd number of five digits, unlike any count or point of a grid.
+    days = 10_001 + 10 * np.random.default_rng(0).permutation(4000)[:N]
+    trial = load(PATIENTS.with_columns(days=days), covariates="age", time="days", horizon=40_000)
+    htekit.analyze(trial, bootstrap=40, repeats=1).write(tmp_path / "report")
+    files = [
+        path for path in tmp_path.rglob("*") if path.suffix in (".html", ".json", ".csv", ".svg")
+    ]
+    assert {"model.json", "report.html"} <= {path.name for path in files}
+    for path in files:
+        numbers = re.findall(
+            r"(?<![\w.+/#])\d\d,?\d{3}(?![\w+/])", path.read_text(encoding="utf-8")
+        )
+        assert not {int(number.replace(",", "")) for number in numbers} & {*days}, path.name

@@ -10,9 +10,9 @@ from htekit.cli._output import print_lines, print_table
 def run(*, seed: int = 0) -> None:
     """Check this installation's numbers against statsmodels.
 
-    Every method is refitted on the example trial, and replications of both papers' studies are
-    replayed. It needs the extra 'check'. Exits with 1 if any number disagrees, and otherwise with 3
-    if any could not be checked.
+    Every method is refitted on the example trials, binary and censored, and replications of sweeps
+    are replayed. It needs the extra 'check'. Exits with 1 if any number disagrees, and otherwise
+    with 3 if any could not be checked.
 
     Args:
         seed: Another seed checks other trials.

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -14,9 +16,11 @@ from htekit.crosscheck._replay import replay
 from htekit.data import example_trial, load_trial
 from htekit.models import fit
 
+_COVARIATES = ["age", "sex", "systolic_bp", "killip_class", "diabetes"]
+
 
 def installation(*, seed: int = 0) -> Check:
-    """Refit every method on the example trial, and replay replications of both papers' studies.
+    """Refit every method on the example trials, and replay replications of both papers' studies.
 
     This tests the build, and the vector instructions that it picks on this processor. It is what
     `htekit check` runs, and takes a few seconds.
@@ -44,22 +48,29 @@ def installation(*, seed: int = 0) -> Check:
 
 
 def _checks(seed: int) -> Iterator[tuple[str, Check]]:
+    other_risk_models = [methods.Constant(risk_model=name) for name in ("blinded", "control")]
+    effect_models = [methods.Prespecified(products=["age"]), *methods.vanklaveren2019()[2:]]
+    for_any_outcome = [*methods.rekkas2023(), *other_risk_models, *effect_models, methods.Overall()]
+    with_firth = [methods.Constant(), methods.Interactions()]
+
     patients = example_trial(n=2000, seed=seed).with_columns(
         frail=(pl.col("death") == 1).fill_null(False) & (pl.col("age") > 75)
     )
-    covariates = ["age", "sex", "systolic_bp", "killip_class", "diabetes"]
-    other_risk_models = [methods.Constant(risk_model=name) for name in ("blinded", "control")]
-    effect_models = [methods.Prespecified(products=["age"]), *methods.vanklaveren2019()[2:]]
-    effect_models += [methods.Overall(), methods.Averaged()]
-    for name, columns, chosen in (
-        ("example", covariates, [*methods.rekkas2023(), *other_risk_models, *effect_models]),
-        ("separated", [*covariates, "frail"], [methods.Constant(), methods.Interactions()]),
-    ):
-        trial = load_trial(
-            patients, outcome="death", treatment="arm", control="placebo", covariates=columns
-        )
-        for method in chosen:
-            yield name, refit(fit(trial, method, seed=seed))
+    binary = partial(_refits, patients, seed, outcome="death")
+    yield from binary("example", [*for_any_outcome, methods.Averaged()])
+    yield from binary("separated", with_firth, covariates=[*_COVARIATES, "frail"])
+
+    # Whole months give ties.
+    patients = example_trial(n=1000, seed=seed, censored=True).with_columns(
+        months=pl.col("days") // 30, fit=(pl.col("status") == "alive") & (pl.col("age") < 55)
+    )
+    timed = partial(
+        _refits, patients, seed, outcome="status", event="cardiac death", time="months", horizon=36
+    )
+    competing = partial(timed, competing="other death")
+    yield from timed("censored", for_any_outcome, no_event=["alive", "other death"])
+    yield from competing("competing", [methods.Linear(shrink=True), methods.Interactions()])
+    yield from competing("competing, separated", with_firth, covariates=["age", "fit"])
 
     rekkas = scenarios.rekkas2023().filter(pl.col("scenario") == 397)
     yield "rekkas2023", replay(rekkas, seed=seed)
@@ -67,3 +78,12 @@ def _checks(seed: int) -> Iterator[tuple[str, Check]]:
     yield "rekkas2023, sampled", replay(smaller, population="sampled", seed=seed)
     van_klaveren = scenarios.vanklaveren2019().head(1)
     yield "vanklaveren2019", replay(van_klaveren, methods=methods.vanklaveren2019(), seed=seed)
+
+
+def _refits(
+    patients: pl.DataFrame, seed: int, name: str, chosen: Iterable[methods.Method], **options: Any
+) -> Iterator[tuple[str, Check]]:
+    options = {"treatment": "arm", "control": "placebo", "covariates": _COVARIATES} | options
+    trial = load_trial(patients, **options)
+    for method in chosen:
+        yield name, refit(fit(trial, method, seed=seed))

@@ -19,13 +19,12 @@ _TREND, _BEND, _PRODUCTS = (0.5, 0.3), (0.5, 0.2), (0.1, 0.3)
 
 def overall(sample: Sample) -> Reference:
     sample.require_fittable()
-    arms = [sample.values(sample.z == arm) for arm in (0, 1)]
+    table = np.array([sample.observed_risk(sample.z == arm) for arm in (0, 1)])
 
     def predict(x: Floats, _published: Floats | None) -> Predictions:
-        control, treated = (np.full(len(x), arm.mean()) for arm in arms)
+        control, treated = (np.full(len(x), risk) for risk in table[:, 0])
         return Predictions(control, treated, control - treated)
 
-    table = np.array([[arm.mean(), arm.std() / np.sqrt(len(arm))] for arm in arms])
     return Reference(predict=predict, table=table)
 
 

@@ -82,6 +82,11 @@ class Sample(NamedTuple):
         """A value for each of a group. Their mean, and its variance, are those of its risk."""
         return self.y[rows] if self.follow_up is None else self.follow_up[rows].pseudo_outcomes()
 
+    def observed_risk(self, rows: Any) -> tuple[float, float]:
+        """A group's risk and its standard error, which at a risk of 1 is 0 but for rounding."""
+        values = self.values(rows)
+        return values.mean(), np.round(values.std(), 14) / np.sqrt(len(values))
+
     @property
     def weights(self) -> Floats:
         """Each patient's weight in a logistic fit, which makes up for the censored in their arm."""

@@ -15,11 +15,13 @@ from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, require_penalizable, unpenalized
 from htekit.crosscheck._follow_up import FollowUp
 from htekit.crosscheck._reference import FLAT, Reference, Sample, compare_fit
+from htekit.crosscheck._regression import expit
 from htekit.crosscheck._risk_based import risk_based
 from htekit.data import Trial
 from htekit.errors import InputError
 from htekit.methods import Penalized, RiskBased
 from htekit.models import Model, native_trial, sparse_columns
+from htekit.outcome import LINKS
 
 
 def refit(model: Model, trial: Trial | None = None) -> Check:
@@ -65,7 +67,7 @@ def refit(model: Model, trial: Trial | None = None) -> Check:
         )
     require_room(*trial.x.shape)
     sample = _sample(trial)
-    fit, compare = partial(_reference, model), partial(_compare, model, trial)
+    fit, compare = partial(_reference, model), partial(_compare, model, trial, sample)
     return Check.of([(model.label, compare_fit(sample, model.status, fit, compare))])
 
 
@@ -74,10 +76,15 @@ def _sample(trial: Trial) -> Sample:
     sample = Sample(trial.x, trial.y, trial.z, terms, trial.score, sparse_columns(trial), True)
     if trial.time is None or trial.competing is None or trial.horizon is None:
         return sample
-    return sample._replace(follow_up=FollowUp(trial.time, trial.y, trial.competing, trial.horizon))
+    follow_up = FollowUp(trial.time, trial.y, trial.competing, trial.horizon)
+    # A trial holds a published risk as its logit.
+    published = None if trial.score is None else np.log(-np.log1p(-expit(trial.score)))
+    return sample._replace(follow_up=follow_up, published=published)
 
 
-def _compare(model: Model, trial: Trial, expected: Reference) -> Iterator[Difference]:
+def _compare(
+    model: Model, trial: Trial, sample: Sample, expected: Reference
+) -> Iterator[Difference]:
     tolerance = expected.tolerance
     if expected.table is not None:
         estimates, errors = expected.table.T
@@ -97,8 +104,9 @@ def _compare(model: Model, trial: Trial, expected: Reference) -> Iterator[Differ
         yield exact("selected", model.selected, expected.selected)
     if expected.kept is not None:
         yield exact("kept", model.kept, expected.kept)
-    predicted = np.array(_core.models.predict(model.predictor, trial.x, trial.score)[1:])
-    risks = np.array(expected.predict(trial.x, trial.score)[:3])
+    score = None if trial.score is None else LINKS[model.link].from_logit(trial.score)
+    predicted = np.array(_core.models.predict(model.predictor, trial.x, score)[1:])
+    risks = np.array(expected.predict(sample.x, sample.published)[:3])
     if expected.flat:
         yield fitted_risks(trial.z, predicted, risks, tolerance)
         yield Difference("standard errors", not_checked=FLAT)

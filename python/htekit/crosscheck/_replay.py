@@ -15,12 +15,13 @@ from htekit._arrays import Floats, Values
 from htekit.crosscheck import _metrics as plain
 from htekit.crosscheck._check import Check, Difference, exact, numeric
 from htekit.crosscheck._effect import penalized, require_penalizable, unpenalized
+from htekit.crosscheck._follow_up import FollowUp
 from htekit.crosscheck._reference import FLAT, Reference, Sample, compare_fit
 from htekit.crosscheck._refit import fitted_risks, require_room
 from htekit.crosscheck._risk_based import risk_based
 from htekit.errors import InputError
 from htekit.methods import Linear, Method, Penalized, RiskBased, rekkas2023, resolve_all
-from htekit.outcome import Outcome
+from htekit.outcome import Outcome, TimeToEvent
 from htekit.scenarios import checked, resampled_matrix
 from htekit.scenarios._checks import only_scenario
 
@@ -82,6 +83,10 @@ def replay(
     drawn = simulator.trial(index)
     terms = {name: range(j, j + 1) for j, name in enumerate(names)}
     sample = Sample(drawn["x"], drawn["y"], drawn["z"], terms)
+    if drawn["time"] is not None and drawn["horizon"] is not None:
+        competing = np.zeros_like(sample.y) if drawn["competing"] is None else drawn["competing"]
+        follow_up = FollowUp(drawn["time"], sample.y, competing, drawn["horizon"])
+        sample = sample._replace(follow_up=follow_up)
     patients = _Population(simulator)
 
     method_seed = simulator.method_seed(index)
@@ -129,7 +134,10 @@ def _reference(sample: Sample, method: Method, seed: int, *, failed: bool) -> Re
 
 def _core_fit(sample: Sample, method: Method, seed: int) -> _records.Model:
     terms = [(name, columns.start, columns.stop) for name, columns in sample.terms.items()]
-    trial = _core.models.Trial(sample.x, Outcome(sample.y).native(), sample.z, terms, None, [])
+    outcome = Outcome(sample.y)
+    if (times := sample.follow_up) is not None:
+        outcome = TimeToEvent(sample.y, times.time, times.competing, times.horizon, sample.z)
+    trial = _core.models.Trial(sample.x, outcome.native(), sample.z, terms, None, [])
     return _core.models.fit(trial, method.spec(), seed, 1)["model"]
 
 
@@ -166,8 +174,10 @@ class _Population(_Arms):
 def _compare_metrics(
     row: Mapping[str, Any], expected: Reference, sample: Sample, population: _Population
 ) -> Iterator[Difference]:
-    arms = [1 - sample.z, sample.z]
-    trial = _Arms(arms, [arm * sample.y for arm in arms])
+    arms, values = [1 - sample.z, sample.z], np.zeros(len(sample.z))
+    for rows in (sample.z == 0, sample.z == 1):
+        values[rows] = sample.values(rows)
+    trial = _Arms(arms, [arm * values for arm in arms])
     seen, predicted = expected.predict(sample.x, None), expected.predict(population.x, None)
     benefit = predicted.benefit
     control, treated = (population.slices(arm, benefit, population.pairs) for arm in (0, 1))

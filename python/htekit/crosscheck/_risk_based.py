@@ -154,8 +154,7 @@ def _stratified(sample: Sample, u: Floats, count: int) -> _Curve:
 
     while not (has_both := groups().any(axis=2).all(axis=0)).all():
         cuts = np.delete(cuts, max(np.flatnonzero(~has_both)[-1] - 1, 0))
-    values = [sample.values(rows) for arm in groups() for rows in arm]
-    table = np.array([[each.mean(), each.std() / np.sqrt(len(each))] for each in values])
+    table = np.array([sample.observed_risk(rows) for arm in groups() for rows in arm])
     rates = table[:, 0].reshape(2, -1)
     levels = np.vstack([rates, rates[0] - rates[1]])
     return _Curve(lambda at: list(levels[:, np.searchsorted(cuts, at)]), table, [])
