@@ -41,6 +41,32 @@ def replication():
         harness.print_ratio(job, ours, "plain NumPy", plain, target)
 
 
+def ratio_of_times(job, ours, counterpart, most):
+    """Each of the two is the arguments of `simulate`. The best of three interleaved runs counts."""
+    runs = [
+        [timed(replications=500, threads=1, **each) for each in (ours, counterpart)]
+        for _ in range(3)
+    ]
+    first, second = np.min(runs, axis=0)
+    measured = f"{first / second:.2f}x ({first * 2:.2f} ms against {second * 2:.2f})"
+    print_row(job, measured, f"at most {most}x", first / second <= most)
+
+
+def time_to_event():
+    for options in ({"censoring": 0}, {"censoring": 0.3}, {"censoring": 0.6, "competing": 0.2}):
+        scenario = htekit.scenarios.grid(hazard_ratio=0.8, **options)
+        named = ", ".join(f"{name} {value}" for name, value in options.items())
+        job = f"a replication with a time to event against a binary one, {named}"
+        ratio_of_times(job, {"scenarios": scenario}, {"scenarios": htekit.scenarios.grid()}, 2)
+
+
+def own_truth():
+    drawn = htekit.simulate_trial(htekit.scenarios.grid(n=16_384))
+    tables = drawn.drop("z", "y", "benefit"), drawn.select("^x.*$")
+    pair = ({"scenarios": htekit.scenarios.grid(resampled=t), "resampled": t} for t in tables)
+    ratio_of_times("a replication of a user's truth against resampled covariates", *pair, 1.05)
+
+
 def threads():
     sweeps = [
         (name, scenarios, total // len(scenarios), population)
@@ -139,7 +165,7 @@ def python_method():
 
 
 if __name__ == "__main__":
-    parts = [threads, memory, saving, dask, python_method]
+    parts = [time_to_event, own_truth, threads, memory, saving, dask, python_method]
     wanted = sys.argv[1:] or [part.__name__ for part in (replication, *parts)]
     timed(BASE_CASE, 2)
     if "replication" in wanted:

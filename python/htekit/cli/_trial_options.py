@@ -97,3 +97,11 @@ class TrialOptions(ArmOptions):
         if not knots.strip().isdecimal():
             raise InputError(f"--splines has {text!r}; give a covariate and its knots, as age=4.")
         return name.strip(), int(knots)
+
+
+@Parameter(name="*", group="The trial")
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(TrialOptions):
+    """A trial's options without `--competing`, which a plan also takes where there is no file."""
+
+    competing: Annotated[list[str] | None, Parameter(parse=False)] = None

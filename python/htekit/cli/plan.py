@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from htekit.cli._trial_options import Several, TrialOptions
+from htekit.cli._trial_options import PlanOptions, Several
 from htekit.errors import InputError
 
 
@@ -19,7 +19,11 @@ def run(
     event_rate: float | None = None,
     auc: float | None = None,
     odds_ratio: float | None = None,
+    hazard_ratio: float | None = None,
     allocation: float | None = None,
+    censoring: float | None = None,
+    competing: Several = None,
+    time_shape: float | None = None,
     normal: int | None = None,
     binary: int | None = None,
     prevalence: float | None = None,
@@ -30,20 +34,24 @@ def run(
     replications: int | None = None,
     seed: int = 0,
     threads: int | None = None,
-    options: TrialOptions | None = None,
+    options: PlanOptions | None = None,
 ) -> None:
     """Ask which method to trust in a trial like yours.
 
-    Give --n, --event-rate, --auc and --odds-ratio; or a trial's file, which supplies any of them
-    that you leave out.
+    Give --n, --event-rate, --auc and --odds-ratio or --hazard-ratio; or a trial's file, which
+    supplies any of them that you leave out.
 
     Args:
         file: A trial whose patients are resampled. It needs --outcome, --treatment, --covariates.
         n: Patients in both arms together.
-        event_rate: The event rate in the control arm, such as 0.12.
+        event_rate: The event rate in the control arm, by any horizon, such as 0.12.
         auc: The c-statistic of the true risk in the control arm, such as 0.72.
         odds_ratio: The average odds ratio of treatment.
+        hazard_ratio: The average hazard ratio in its place, for a time to event.
         allocation: The share that is treated; 0.5 by default.
+        censoring: The chance that follow-up ends before the horizon; 0.3 by default.
+        competing: The share of non-events that are competing ones; with a file, their values.
+        time_shape: Below 1 for early harm and later benefit; 1, proportional hazards, by default.
         normal: Without a file, how many covariates are normal; 4, or 0 beside --binary.
         binary: How many covariates are binary; 4, or 0 beside --normal.
         prevalence: The prevalence of the binary covariates; 0.2 by default.
@@ -63,12 +71,16 @@ def run(
         raise InputError("--outcome and --treatment describe a file; name it after 'plan'.")
     truths: dict[str, Any] = {"shape": shape, "harm": harm}
     result = plan(
-        options.load(file) if options and file else None,
+        options.load(file, competing=competing) if options and file else None,
         n=n,
         event_rate=event_rate,
         auc=auc,
         odds_ratio=odds_ratio,
+        hazard_ratio=hazard_ratio,
         allocation=allocation,
+        censoring=censoring,
+        competing=None if file or competing is None else _share(competing),
+        time_shape=time_shape,
         normal=normal,
         binary=binary,
         prevalence=prevalence,
@@ -81,3 +93,13 @@ def run(
         **{name: value for name, value in truths.items() if value is not None},
     )
     print(result)
+
+
+def _share(texts: list[str]) -> float:
+    try:
+        (share,) = map(float, texts)
+    except ValueError:
+        raise InputError(
+            f"--competing is {' '.join(texts)!r}; without a file, give one share, such as 0.1."
+        ) from None
+    return share

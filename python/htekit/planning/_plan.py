@@ -108,8 +108,8 @@ class Plan:
         )
         yield from self._failures()
         yield (
-            "Power, in percent, to detect that the odds ratio changes with baseline risk (the "
-            f"test of a trend, p < {LEVEL}). Under a constant odds ratio with no harm, it is "
+            f"Power, in percent, to detect that the {self._ratio} changes with baseline risk (the "
+            f"test of a trend, p < {LEVEL}). Under a constant {self._ratio} with no harm, it is "
             "the rate of false positives."
         )
         yield _pivoted(
@@ -119,14 +119,22 @@ class Plan:
             lambda row: _points(row["power"], row["se"]),
         )
 
+    @property
+    def _ratio(self) -> str:
+        return "odds ratio" if "odds_ratio" in self.scenarios else "hazard ratio"
+
     def _design(self) -> str:
         row = self.scenarios.row(0, named=True)
         source = ", resampled from the trial" if row["resampled_checksum"] else ""
+        if "odds_ratio" in row:
+            when, effect = "", [f"an odds ratio of {row['odds_ratio']:.3g}"]
+        else:
+            when, effect = " by the horizon", list(_time_to_event(row))
         return (
             f"Assumed: {self.n:,} patients, {row['allocation']:.0%} of them treated; an event rate "
-            f"of {100 * row['event_rate']:.3g}% under control; a c-statistic of {row['auc']:g} "
-            f"from {counted(len(row['covariates']), 'covariate')}{source}; an odds ratio of "
-            f"{row['odds_ratio']:.3g}. Each figure rests on {self.replications:,} simulated trials."
+            f"of {100 * row['event_rate']:.3g}%{when} under control; a c-statistic of "
+            f"{row['auc']:g} from {counted(len(row['covariates']), 'covariate')}{source}; "
+            f"{'; '.join(effect)}. Each figure rests on {self.replications:,} simulated trials."
         )
 
     def _advice(self) -> str:
@@ -163,6 +171,15 @@ class Plan:
                 f"out of the errors. A method marked ! fails in over {MAX_FAILURE_SHARE:.0%} of "
                 "the trials under some truth, and is not recommended."
             )
+
+
+def _time_to_event(scenario: dict[str, Any]) -> Iterator[str]:
+    yield f"a hazard ratio of {scenario['hazard_ratio']:.3g}"
+    if scenario["time_shape"] != 1:
+        yield f"a time shape of {scenario['time_shape']:g} under treatment"
+    yield f"a {100 * scenario['censoring']:.3g}% chance that follow-up ends before the horizon"
+    if scenario["competing"]:
+        yield f"a competing event in {100 * scenario['competing']:.3g}% of those without the event"
 
 
 def _size(row: dict[str, Any]) -> str:

@@ -37,7 +37,11 @@ def plan(
     event_rate: float | None = None,
     auc: float | None = None,
     odds_ratio: float | None = None,
+    hazard_ratio: float | None = None,
     allocation: float | None = None,
+    censoring: float | None = None,
+    competing: float | None = None,
+    time_shape: float | None = None,
     normal: int | None = None,
     binary: int | None = None,
     prevalence: float | None = None,
@@ -58,16 +62,21 @@ def plan(
 
     Args:
         trial: A trial from `load_trial`. Its patients are resampled, and it supplies whichever of
-            the next five numbers are left out. Without it, the first four are needed.
+            the numbers from `n` to `competing` are left out. Without it, `n`, `event_rate`, `auc`
+            and one of the two ratios are needed.
         n: The number of patients in both arms together.
-        event_rate: The event rate in the control arm.
+        event_rate: The event rate in the control arm; for a time to event, the risk by the horizon.
         auc: The c-statistic of the true risk in the control arm.
         odds_ratio: The average odds ratio of treatment.
+        hazard_ratio: The average hazard ratio in its place, for a time to event.
         allocation: The share that is treated; by default 0.5.
+        censoring: The chance that follow-up ends before the horizon; by default 0.3.
+        competing: The share of patients without the event who have a competing one; by default 0.
+        time_shape: Below 1 for early harm and later benefit, as in `scenarios.grid`; by default 1.
         normal: Without a trial, how many covariates are normal; 4, or 0 if `binary` is given.
         binary: Without a trial, how many covariates are binary; 4, or 0 if `normal` is given.
         prevalence: The prevalence of the binary covariates; by default 0.2.
-        shape: The truths: how the odds ratio may change with risk, from `scenarios.SHAPES`.
+        shape: The truths: how the ratio may change with risk, from `scenarios.SHAPES`.
             `scenarios.grid` describes them. The default is all but "quadratic-moderate".
         harm: A risk added to every treated patient. Each value is tried with each shape.
         sizes: Other sizes to try; by default twice `n` and, up to 12,000 patients, four times.
@@ -104,9 +113,15 @@ def plan(
         'constant'
     """
     require_polars()
-    design: dict[str, Any] = {"event_rate": event_rate, "auc": auc, "odds_ratio": odds_ratio}
-    n = _size(trial, n, design)
+    design: dict[str, Any] = {"event_rate": event_rate, "auc": auc}
+    ratio = hazard_ratio if odds_ratio is None else odds_ratio
+    n = _size(trial, n, design | {"odds_ratio or hazard_ratio": ratio})
     design |= {
+        "odds_ratio": odds_ratio,
+        "hazard_ratio": hazard_ratio,
+        "censoring": censoring,
+        "competing": competing,
+        "time_shape": time_shape,
         "allocation": allocation,
         "normal": normal,
         "binary": binary,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +12,8 @@ import numpy as np
 from htekit._arguments import choice, real_number, whole_number
 from htekit._arrays import Floats, Values
 from htekit.errors import InputError, unknown_name
-from htekit.glm import logistic
+from htekit.glm import cox, logistic
+from htekit.outcome import Outcome, TimeToEvent
 from htekit.scenarios._checks import (
     LARGEST,
     MAX_COVARIATES,
@@ -138,18 +139,42 @@ def _equal_weights(rows: Floats) -> tuple[Floats, None, Row]:
 
 def _risk_model(trial: Trial, x: Floats) -> tuple[Floats, float, Row]:
     """The trial's fitted coefficients, the factor that shrinks them, and the grid's defaults."""
-    full = logistic(np.column_stack([trial.z, x]), trial.y)
-    chi_square = logistic(trial.z[:, None], trial.y).deviance - full.deviance
-    weights = np.nan_to_num(full.coef[2:])
+    outcome = Outcome.of(trial)
+    coef, deviance = _regression(outcome, trial.z, x)
+    chi_square = _regression(outcome, trial.z, x[:, :0])[1] - deviance
+    weights = np.nan_to_num(coef[1:])
     # This is the heuristic shrinkage factor of van Houwelingen and le Cessie (1990).
     shrinkage = 1 - np.count_nonzero(weights) / chi_square if chi_square > 0 else 0.0
     defaults = {
         "n": trial.n,
         "allocation": round(float(trial.z.mean()), 4),
-        "event_rate": round(float(trial.y[trial.z == 0].mean()), 5),
-        "odds_ratio": round(math.exp(full.coef[1]), 4),
+        "event_rate": round(outcome[trial.z == 0].observed_risk(), 5),
+        outcome.link.ratio_column: round(math.exp(coef[0]), 4),
     }
+    if isinstance(outcome, TimeToEvent):
+        defaults |= _timing(outcome)
     return weights, round(max(float(shrinkage), 0.0), 4), defaults
+
+
+def _regression(outcome: Outcome, z: Floats, x: Floats) -> tuple[Floats, float]:
+    """The coefficients of treatment and then of `x`, and the deviance."""
+    columns = np.column_stack([z, x])
+    if isinstance(outcome, TimeToEvent):
+        fit = cox(
+            columns, outcome.time, outcome.events, competing=outcome.competing, censoring_groups=z
+        )
+        return fit.coef, -2 * fit.loglik
+    binary = logistic(columns, outcome.events)
+    return binary.coef[1:], binary.deviance
+
+
+def _timing(outcome: TimeToEvent) -> Row:
+    """The censoring of both arms together, and the competing events of the control arm."""
+    (pooled,) = replace(outcome, z=np.zeros(len(outcome))).describe().values()
+    control, share = outcome[outcome.z == 0], 0.0
+    if (competing := control.of_competing()) is not None and competing.events.any():
+        share = competing.observed_risk() / (1 - control.observed_risk())
+    return {"censoring": round(1 - pooled["followed"], 4), "competing": round(share, 4)}
 
 
 def _coefficients(name: str, item: Mapping[str, Any], weight: float) -> tuple[float, float]:

@@ -15,6 +15,7 @@ from htekit.scenarios._checks import (
     MAX_COVARIATES,
     TIMING_CHECKS,
     number,
+    prefixed_errors,
     probability,
 )
 from htekit.scenarios._covariates import CovariateSet
@@ -120,9 +121,11 @@ def with_defaults(given: Factors, covariates: CovariateSet) -> Factors:
         defaults = {name: defaults[name] for name in defaults if name not in _OF_THE_FORMULA}
     else:
         defaults = _formula_defaults(given, covariates, defaults, RATIOS[link])
-    return {
-        name: listed(name, value) for name, value in defaults.items() if name not in given
-    } | given
+    # Only a real trial can supply a default that is out of range.
+    with prefixed_errors("The trial's own value cannot be simulated"):
+        return {
+            name: listed(name, value) for name, value in defaults.items() if name not in given
+        } | given
 
 
 def _refuse_formula(given: Factors) -> None:

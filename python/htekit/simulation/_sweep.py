@@ -100,9 +100,9 @@ def simulate(
         - `overfit`: above 0, the predictions exaggerate the spread of benefit.
 
         All but `c_for_benefit` are differences of risks, so 0.01 is one percentage point.
-        `interaction_p`, on the rows of "linear", tests whether the odds ratio changes with baseline
-        risk. `selected` is the choice of "adaptive". `scenario_key` is a hash of the scenario's
-        parameters, which tells apart the scenarios of runs that are joined.
+        `interaction_p`, on the rows of "linear", tests whether the odds ratio, or the hazard ratio,
+        changes with baseline risk. `selected` is the choice of "adaptive". `scenario_key` is a
+        hash of the scenario's parameters, which tells apart the scenarios of runs that are joined.
 
     Raises:
         InputError: If an argument is invalid, a metric of your own raises, the results would not

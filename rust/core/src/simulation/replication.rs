@@ -39,7 +39,9 @@ impl PopulationKind {
             Self::Expected => super::scenario::EXPECTED_POINTS as f64,
             Self::Sampled => scenario.population_size as f64,
         };
-        let trial = scenario.n as f64 * (6.0 * columns + 32.0) + 64.0 * columns * columns;
+        // A Cox regression keeps the columns in the order of time, with sums for each event.
+        let copies = if scenario.timing.is_some() { 10.0 } else { 6.0 };
+        let trial = scenario.n as f64 * (copies * (columns + 5.0) + 2.0) + 64.0 * columns * columns;
         (
             8.0 * rows * (2.0 * columns + 8.0),
             8.0 * (16.0 * rows + trial),

@@ -5,7 +5,7 @@ use super::{Cohort, Scenario, Times, draws};
 use crate::Result;
 use crate::numeric::Matrix;
 use crate::numeric::random::stream;
-use crate::outcome::Outcome;
+use crate::outcome::{FollowUp, Outcome};
 use crate::trial::{Patients, Term, Trial};
 
 /// A trial as it was drawn, with the truth that its methods do not see.
@@ -89,7 +89,15 @@ impl Generator {
         } = self.draw(replication);
         let outcome = match times {
             None => Outcome::binary(y)?,
-            Some(_) => return Err(crate::Error::input("No method fits a time to event yet.")),
+            Some(Times { time, competing }) => {
+                let follow_up = FollowUp {
+                    time: &time,
+                    event: &y,
+                    competing: Some(&competing),
+                    horizon: Times::HORIZON,
+                };
+                Outcome::time_to_event(follow_up, &z)?
+            }
         };
         let terms = (self.scenario.covariates.iter().enumerate())
             .map(|(j, covariate)| Term {
