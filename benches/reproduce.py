@@ -3,6 +3,7 @@
 htekit simulate rekkas2023 --out runs/rekkas2023
 htekit simulate vanklaveren2019 --out runs/vanklaveren2019
 htekit simulate control-arm --out runs/control-arm
+htekit simulate base-case-censored --out runs/base-case-censored
 python benches/reproduce.py runs
 """
 
@@ -50,6 +51,22 @@ def side_by_side(run, figures):
             cells = [f"{theirs:.3f}", f"{ours:.4f}", f"{error:.4f}"]
             rows.append([f"{scenario}: {truth}", f"`{column}`", f"`{method}`", *cells])
     return markdown(["scenario", "figure", "method", "paper", "htekit", "error"], rows)
+
+
+def under_censoring(run):
+    """Mean RMSE in thousandths, in bold unless it is clearly worse than the scenario's best."""
+    results, methods = run.load(), run.settings["methods"]
+    summary = htekit.summarize(results, run.scenarios)
+    worse = set(htekit.compare(results).filter(verdict="worse")["scenario", "method"].rows())
+    rows = []
+    for part in summary.partition_by("scenario"):
+        cells = [
+            ("{:.1f}" if (scenario, method) in worse else "**{:.1f}**").format(1000 * mean)
+            for scenario, method, mean in part["scenario", "method", "rmse_mean"].rows()
+        ]
+        error = f"{1000 * part['rmse_mean_se'].max():.1f}"
+        rows.append([part["shape"][0], f"{part['censoring'][0]:.0%}", *cells, error])
+    return markdown(["truth", "censoring", *(f"`{m}`" for m in methods), "largest error"], rows)
 
 
 def truths():
@@ -137,6 +154,7 @@ def main(folder):
         "rekkas": side_by_side(runs[0], printed.REKKAS),
         "van-klaveren": side_by_side(runs[1], printed.VAN_KLAVEREN),
         "control-arm": side_by_side(runs[2], printed.CONTROL_ARM),
+        "censored": under_censoring(open_run(folder / "base-case-censored")),
         "truths": truths(),
         "gusto": gusto(),
     }

@@ -77,11 +77,6 @@ class Scenario:
         """The names of the covariates, in the order of a trial's columns."""
         return tuple(covariate["name"] for covariate in self.parameters["covariates"])
 
-    @property
-    def is_time_to_event(self) -> bool:
-        """Whether the outcome is a time to event, rather than binary."""
-        return "censoring" in self.parameters
-
 
 def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> list[Scenario]:
     """Check a frame of scenarios, as `simulate` does before it starts.
