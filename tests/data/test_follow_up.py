@@ -121,6 +121,7 @@ def test_dates_and_durations_give_days(columns, time):
         ({"days": [*DAYS[:9], 9999]}, {}, r"in row 10, which looks like a code.*nullif"),
         ({"days": [*map(float, DAYS[:9]), np.inf]}, {}, "in row 10, which is not a finite"),
         ({"days": [*map(str, DAYS[:9]), "20+"]}, {}, r"'20\+' in row 10, which is not a number"),
+        ({"a": ENTRY, "b": [*LAST[:9], date.max]}, {"time": "b - a"}, "row 10.*code for no date"),
         ({"days": [None] * 10}, {}, "missing for every patient"),
         ({"days": LAST}, {}, "holds dates. Subtract"),
         ({}, {"time": "days > 5"}, "is true or false"),
@@ -153,6 +154,15 @@ def test_the_horizon_is_a_positive_number(horizon):
 
 def test_a_long_time_that_is_real():
     assert load({"days": [*DAYS[:9], 9999]}, plausible="days").time[-1] == 10
+
+
+def test_a_code_for_no_date_may_be_passed_over():
+    columns = {"entry": ENTRY, "died": [date.max, *LAST[1:]], "seen": LAST}
+    assert load(columns, time="least(died, seen) - entry").time.tolist() == load().time.tolist()
+
+
+def test_the_intake_gives_the_unit_of_a_duration():
+    assert "the horizon are in days" in str(load({"days": list(map(timedelta, DAYS))}))
 
 
 def test_an_arm_whose_last_patient_has_an_event_reaches_any_horizon():

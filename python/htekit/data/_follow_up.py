@@ -17,6 +17,7 @@ from htekit.errors import InputError
 
 # So many distinct values do not all fall in the order of the times by chance.
 _CONVINCING_VALUES = 10
+_CENTURY = 36_525
 
 
 @dataclass(frozen=True)
@@ -110,6 +111,12 @@ def read_times(table: Table, formula: Formula, rows: Mask, plausible: Collection
             "and a time cannot be negative. Correct it, or leave it blank if it is unknown.",
         )
     refuse_codes(patients, formula, numbers, plausible)
+    for dates in (each for each in map(patients.column, formula.names) if each.kind == "date"):
+        is_code = ~dates.dates().dt.year().is_between(1901, 2199) & (numbers > _CENTURY)
+        if is_code.any():
+            raise dates.fault(
+                first(is_code), "which looks like a code for no date. Leave such cells blank."
+            )
     times = np.full(len(rows), np.nan)
     times[rows] = numbers.to_numpy() + 0.0  # Adding 0 turns -0 into 0.
     return times

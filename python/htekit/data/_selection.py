@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 from htekit._arrays import Floats
-from htekit._text import listing, quoted
+from htekit._text import listing, quoted, tidy
 from htekit.data._follow_up import FollowUp, read_times, refuse_time_of_some_outcomes
 from htekit.data._identifiers import require_one_row_each, require_unique
 from htekit.data._intake import ByArm, Filled, Intake
@@ -136,6 +136,8 @@ def select(table: Table, options: Options) -> Selection:
     if options.time is not None:
         follow_up, without_time = _follow_up(table, formulas[options.time], outcomes, kept, options)
         kept &= ~without_time
+        if options.time in table.header and table.column(options.time).kind == "duration":
+            notes.append(f"{tidy(options.time)} is a duration, so it and the horizon are in days.")
     y, z = follow_up.y if follow_up else result[kept], arm[kept]
     _require_contrasts(y, z, arms, follow_up, options.outcome)
     return Selection(
