@@ -52,6 +52,13 @@ def likelihood(x, coef, risk_sets):
     return loglik, gradient, information
 
 
+def penalty_gradient(x, coef, risk_sets):
+    """Firth's. A complex step gives the derivative of the information without rounding error."""
+    information, steps = likelihood(x, coef, risk_sets)[2], 1e-30j * np.eye(len(coef))
+    changes = [likelihood(x, coef + step, risk_sets)[2].imag / 1e-30 for step in steps]
+    return np.array([np.trace(np.linalg.solve(information, change)) / 2 for change in changes])
+
+
 @pytest.mark.parametrize(("n", "p", "visits", "strata"), [(300, 3, None, 1), (900, 9, 6, 3)])
 def test_agrees_with_statsmodels(n, p, visits, strata):
     data = draw(0, n, p, visits, strata=strata)
@@ -101,10 +108,7 @@ def test_small_trials_have_the_maximum_or_else_firths(seed, n, p, visits, compet
     assert fit.loglik == pytest.approx(loglik, abs=1e-8)
     np.testing.assert_allclose(fit.se[kept] ** 2, np.linalg.inv(information).diagonal(), rtol=1e-6)
     if fit.status == "firth":
-        # A complex step gives the derivative of the information without rounding error.
-        for j, step in enumerate(1e-30j * np.eye(len(coef))):
-            change = likelihood(x, coef + step, risk_sets)[2].imag / 1e-30
-            gradient[j] += np.trace(np.linalg.solve(information, change)) / 2
+        gradient += penalty_gradient(x, coef, risk_sets)
     assert gradient @ np.linalg.solve(information, gradient) < 1e-11
     for stratum, log_hazard in zip(fit.strata, fit.log_hazard, strict=True):
         sums = [w @ np.exp(x @ coef) for row, w in risk_sets if data["strata"][row] == stratum]
@@ -149,6 +153,17 @@ def test_an_outlier_with_the_first_event_adds_nothing(size):
     x = np.vstack([data["x"], [0, size * np.sign(plain.coef[1])]])
     fit = glm.cox(x, np.append(data["time"], 0), np.append(data["event"], 1))
     np.testing.assert_allclose([fit.coef, fit.se], [plain.coef, plain.se], rtol=1e-5)
+
+
+def test_a_maximum_beyond_the_range_of_hazard_ratios_takes_firths_penalty():
+    # One patient lies between the two events, so a parabola cannot quite separate them.
+    u = np.append([0.0, 0.02, 0.01], np.linspace(-2, 2, 40))
+    x, time, event = np.column_stack([u, u**2]), np.arange(len(u)), np.arange(len(u)) < 2
+    fit = glm.cox(x, time, event)
+    risk_sets = list(terms(time, event, np.zeros_like(event), np.zeros(len(u))))
+    gradient = likelihood(x, fit.coef, risk_sets)[1] + penalty_gradient(x, fit.coef, risk_sets)
+    assert fit.status == "firth"
+    np.testing.assert_allclose(gradient, 0, atol=1e-8)
 
 
 def test_layout_and_threads_change_no_bit():

@@ -20,10 +20,10 @@ pub use self::residuals::Residuals;
 pub use self::risk_sets::RiskSets;
 use super::basis::{Basis, center_within};
 use super::newton::Precision;
-use super::{Fit, Status, maximize, not_converged};
-use crate::Result;
+use super::{Fit, Status, firth, maximize, not_converged};
 use crate::numeric::cholesky::add_scaled;
 use crate::numeric::{Matrix, Workers};
+use crate::{Error, Result};
 
 /// The data of one fit.
 pub struct Problem<'a> {
@@ -65,29 +65,33 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
         true => Precision::Coefficients,
         false => Precision::Covariance,
     };
-    let fit = maximize(
-        &mut basis,
-        &Cox::new(sets),
-        problem.start,
-        precision,
-        workers,
-    )?;
-
-    let mut predictors = vec![0.0; basis.rows()];
-    for (column, &slope) in columns.iter().zip(&fit.coef) {
-        add_scaled(&mut predictors, slope, column);
-    }
-    let hazards = Hazards::new(sets, predictors);
-    if hazards.has_overflowed {
-        return Err(not_converged());
-    }
-    let mut log_hazards = hazards.log_baselines();
-    for (centers, slope) in centers.iter().zip(&fit.coef) {
-        for (stratum, center) in sets.strata.iter().zip(centers) {
-            log_hazards[stratum.index] -= slope * center;
+    let with_baselines = |fit: Fit| {
+        let mut predictors = vec![0.0; sets.rows().len()];
+        for (column, &slope) in columns.iter().zip(&fit.coef) {
+            add_scaled(&mut predictors, slope, column);
         }
+        let hazards = Hazards::new(sets, predictors);
+        if hazards.has_overflowed {
+            return Err(not_converged());
+        }
+        let mut log_hazards = hazards.log_baselines();
+        for (centers, slope) in centers.iter().zip(&fit.coef) {
+            for (stratum, center) in sets.strata.iter().zip(centers) {
+                log_hazards[stratum.index] -= slope * center;
+            }
+        }
+        Ok(CoxFit { fit, log_hazards })
+    };
+    let model = Cox::new(sets);
+    match maximize(&mut basis, &model, problem.start, precision, workers).and_then(with_baselines) {
+        // A few events can be so nearly separated that hazard ratios overflow before the maximum is
+        // reached. Such a likelihood is treated like one that has no maximum.
+        Err(Error::Unfittable(_)) => {
+            let solution = firth::maximize(&mut basis, &model, workers)?;
+            with_baselines(basis.to_fit(&solution)?)
+        }
+        fitted => fitted,
     }
-    Ok(CoxFit { fit, log_hazards })
 }
 
 /// The model whose linear predictors are known: the `offset` of each of [`RiskSets::rows`]. It has
