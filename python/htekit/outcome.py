@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from htekit.data import Trial
 
 ARMS = ("control", "treated")
+# The curves of a time to event have bands only if each arm has this many events.
+BAND_EVENTS = 10
 Row: TypeAlias = dict[str, float | None]
 _EFFECTS = ("risk_difference", "risk_ratio", "odds_ratio", "nnt")
 
@@ -122,6 +124,10 @@ class Outcome:
         """The number of patients with the event, or without it if those are fewer."""
         return int(min(self.events.sum(), len(self) - self.events.sum()))
 
+    def has_events_for_bands(self) -> bool:
+        """Whether there are enough events to draw a bootstrap band about a curve of benefit."""
+        return True
+
     def observed_risk(self) -> float:
         """The risk of the event among these patients, of whom there must be one or more."""
         return float(self.events.mean())
@@ -220,6 +226,10 @@ class TimeToEvent(Outcome):
         """The figures of each arm that has patients, with its risk curve on a grid of times."""
         arms = zip(ARMS, self.native().describe(grid), strict=True)
         return {arm: each for arm, each in arms if each is not None}
+
+    def has_events_for_bands(self) -> bool:
+        # Resamples of a few events vary too little: with 3 in an arm, 95% bands covered 81%.
+        return all(self.events[self.z == side].sum() >= BAND_EVENTS for side in (0, 1))
 
     def observed_risk(self) -> float:
         """The cumulative incidence by the horizon, among patients of one arm."""

@@ -15,7 +15,7 @@ from htekit.analysis._settings import Settings, with_shrinkage
 from htekit.methods import RiskBased
 from htekit.metrics._grids import round_step
 from htekit.models import Model
-from htekit.outcome import Link
+from htekit.outcome import Outcome
 
 # A model keeps at most this many resamples. More would swell `model.json` and slow `predict`, and
 # would barely move the limits.
@@ -49,7 +49,7 @@ def bootstrap(
     resampler: _core.analysis.Resampler,
     models: Mapping[str, Model],
     grid: Floats,
-    link: Link,
+    outcome: Outcome,
     settings: Settings,
 ) -> Bootstrap:
     """Resample the methods, and tabulate each risk-based one's curve at the risks in `grid`.
@@ -62,7 +62,8 @@ def bootstrap(
     for method in (settings.primary, settings.interval_method):
         sources[method.label] = settings.interval_method
     methods = list(dict.fromkeys([settings.interval_method, *sources.values()]))
-    u, level = link.linear_predictor(grid).tolist(), settings.level
+    u = outcome.link.linear_predictor(grid).tolist() if outcome.has_events_for_bands() else []
+    level = settings.level
     wanted = _records.Bootstrap(
         resamples=settings.bootstrap, u=u, level=level, kept=SAVED_RESAMPLES
     )

@@ -83,6 +83,11 @@ class Estimates:
         return "competing_risk_difference" in self.overall
 
     @property
+    def has_bands(self) -> bool:
+        """Whether the curves of benefit against risk have bootstrap bands."""
+        return self.curves["lower"].count() > 0
+
+    @property
     def is_published(self) -> bool:
         """Whether baseline risk is a published risk score, so that no risk model was fitted."""
         return self.coefficients.is_empty()

@@ -142,7 +142,7 @@ def _benefit(analysis: Estimates) -> Iterator[str]:
             else f", with the risk model refitted in each and the trend of the {link.ratio} "
             "stretched by the inverse square root of that model's reliability"
         )
-        limits = "Bands are pointwise" if analysis.curves.height else "Limits of predictions are"
+        limits = "Bands are pointwise" if analysis.has_bands else "Limits of predictions are"
         yield (
             f"{limits} percentiles of {settings.bootstrap:,} bootstrap resamples of patients "
             f"within arms{refitted}."
