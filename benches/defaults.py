@@ -1,6 +1,6 @@
 """What the defaults do in a small trial: shrinkage against plain `linear`, and the strata's luck.
 
-    python benches/defaults.py [--trials 300]
+    python benches/defaults.py [--trials 300] [--censoring 0 0.6] [--competing 0.3]
 
 The populations are those of `coverage.py`.
 """
@@ -11,14 +11,14 @@ import argparse
 from dataclasses import replace
 
 import numpy as np
-from coverage import CONSTANT_ODDS_RATIO, NO_BENEFIT, SMALL, Population, Setting
+from coverage import CONSTANT_RATIO, NO_BENEFIT, SMALL, Population, Setting, with_follow_up
 
+import follow_up
 import htekit
-from htekit.outcome import LOGIT
 
 SHRINKAGE = [
     Setting("no benefit", **SMALL, effect=NO_BENEFIT),
-    Setting("constant odds ratio", **SMALL, effect=CONSTANT_ODDS_RATIO),
+    Setting("constant ratio", **SMALL, effect=CONSTANT_RATIO),
     Setting("a trend", **SMALL),
     Setting("a trend, 2:1", **SMALL, share=2 / 3),
     Setting("a trend, weak risk model", **SMALL, spread=0.55, effect=(-1.1, 0.5)),
@@ -45,7 +45,7 @@ def shrinkage(setting, trials):
             model.trial = population.template
             predicted = model.predict()
             if method == "linear":
-                u = LOGIT.linear_predictor(predicted["baseline_risk"].to_numpy())
+                u = population.link.linear_predictor(predicted["baseline_risk"].to_numpy())
                 slope = population.performance(u)["calibration_slope"]
             # A model that is shrunk to nothing has no slope, and counts as an infinite one.
             factor = 1 if model.shrinkage is None else model.shrinkage
@@ -72,8 +72,8 @@ def strata(setting, trials):
         analysis, estimate = extremes(trial, 0)
         u = population.x @ analysis.coefficients["estimate"].fill_null(0).to_numpy()[1:-1]
         low, high = np.quantile(u, [0.25, 0.75])
-        top, bottom = (population.effects("y", rows)[0] for rows in (u > high, u <= low))
-        errors.append(estimate - (top - bottom))
+        top, bottom = (population.effects("y", rows) for rows in (u > high, u <= low))
+        errors.append(estimate - (top["risk_difference"] - bottom["risk_difference"]))
         if number < 20:
             orders = (population.draw.permutation(setting.columns) for _ in range(5))
             shuffled = (replace(trial, x=np.asfortranarray(trial.x[:, order])) for order in orders)
@@ -89,12 +89,14 @@ def strata(setting, trials):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--trials", type=int, default=300)
-    count = parser.parse_args().trials
+    follow_up.add_options(parser)
+    options = parser.parse_args()
+    count, followed = options.trials, follow_up.chosen(options)
     print("| truth | slope, plain | shrunk | RMSE, plain | shrunk | SE of their difference |")
     print("|---|--:|--:|--:|--:|--:|")
-    for each in SHRINKAGE:
+    for each in with_follow_up(SHRINKAGE, followed):
         shrinkage(each, count)
     print("\n| trial | standard error | largest SD over seeds and orders | bias (SE) |")
     print("|---|--:|--:|--:|")
-    for each in STRATA:
+    for each in with_follow_up(STRATA, followed):
         strata(each, count)

@@ -1,12 +1,14 @@
 """How often each cross-validated interval of `htekit.analyze` holds its target, as a table.
 
 Usage: python benches/validation_coverage.py [--trials 500] [--patients 600] [--repeats 20]
+    [--fits 20] [--truths NAME ...] [--censoring 0 0.3 0.6] [--competing 0 0.3]
 
 The target is how the method, fitted to four fifths of this trial, does in the population, on
 average over the choice of the four fifths. It is worked out from 20 such fits, whose own noise can
 only lower the coverage. The truths are those of `evaluate_coverage.py`. Each cell is the worst of
 the default methods, and for net benefit of the thresholds, among the intervals that at least half
-of the trials have. The last row is how often the summary's AUTOC excludes 0.
+of the trials have. The last row is how often the summary's AUTOC excludes 0. With
+`--censoring` the outcome is a time to event, with the same risks by its horizon.
 """
 
 import harness  # noqa: F401, I001
@@ -17,6 +19,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+import follow_up
 import htekit
 from evaluate_coverage import (
     FOLDS,
@@ -31,23 +34,29 @@ from evaluate_coverage import (
     true_scores,
 )
 from htekit import _core
+from htekit.data import SimulatedTrial
 from htekit.models import native_trial
 
-FITS = 20
 METRICS = ("autoc", "qini", "calibration_mean", "calibration_slope", "loss")
 
 
-def coverage(truth, n, trials, repeats):
+def coverage(truth, followed, options):
+    n, trials, repeats = options.patients, options.trials, options.repeats
     (x, true), rng = population(truth), np.random.default_rng([n, list(TRUTHS).index(truth)])
-    x, frame = np.asfortranarray(x), pl.DataFrame(x)
-    y, z = rng.integers(2, size=(2, len(x)))
-    template = htekit.load_trial(
-        frame.with_columns(y=y, z=z), outcome="y", treatment="z", covariates=frame.columns
-    )
+    x, names = np.asfortranarray(x), tuple(pl.DataFrame(x).columns)
 
-    def trial_of(rows, y, z):
-        parts = {"x": np.asfortranarray(x[rows]), "y": 1.0 * y, "z": 1.0 * z}
-        return replace(template, **parts, baseline=pl.DataFrame())
+    def fields(rows, y, z):
+        outcome = followed.draw(rng, true[z, rows], z) if followed else {"y": 1.0 * y}
+        return {"x": x[rows], "z": 1.0 * z, **outcome}
+
+    y, z = rng.integers(2, size=(2, len(x)))
+    if followed:
+        rng = np.random.default_rng([n, list(TRUTHS).index(truth), *followed.seed])
+    template = SimulatedTrial(**fields(np.arange(len(x)), y, z), names=names).loaded()
+
+    def trial_of(patients, part=slice(None)):
+        arrays = {k: np.asfortranarray(v[part]) for k, v in patients.items() if k != "horizon"}
+        return replace(template, **arrays, baseline=pl.DataFrame())
 
     def performance(method, training):
         fitted = _core.models.fit(training, method.spec(), 0, 1)["model"]
@@ -56,13 +65,13 @@ def coverage(truth, n, trials, repeats):
 
     tallies, excluded = {}, 0
     for trial in range(trials):
-        patients = draw(rng, true, n)
+        patients = fields(*draw(rng, true, n))
         analysis = htekit.analyze(
-            trial_of(*patients), bootstrap=0, repeats=repeats, seed=trial, threads=1
+            trial_of(patients), bootstrap=0, repeats=repeats, seed=trial, threads=1
         )
-        splits = (rng.permutation(n) % FOLDS for _ in range(FITS // FOLDS))
+        splits = (rng.permutation(n) % FOLDS for _ in range(options.fits // FOLDS))
         parts = (fold != k for fold in splits for k in range(FOLDS))
-        training = [native_trial(trial_of(*(v[part] for v in patients))) for part in parts]
+        training = [native_trial(trial_of(patients, part)) for part in parts]
         for method, row in zip(
             analysis.settings.methods, analysis.validation.to_dicts(), strict=True
         ):
@@ -88,9 +97,17 @@ def main():
     parser.add_argument("--trials", type=int, default=500)
     parser.add_argument("--patients", type=int, default=600)
     parser.add_argument("--repeats", type=int, default=20)
+    parser.add_argument("--fits", type=int, default=20, help="for the target; a multiple of 5")
+    parser.add_argument("--truths", nargs="+", choices=TRUTHS, default=TRUTHS)
+    follow_up.add_options(parser)
     options = parser.parse_args()
-    size = options.patients, options.trials, options.repeats
-    print_table({truth: coverage(truth, *size) for truth in TRUTHS})
+    print_table(
+        {
+            f"{truth}; {each.name}" if each else truth: coverage(truth, each, options)
+            for truth in options.truths
+            for each in follow_up.chosen(options)
+        }
+    )
 
 
 if __name__ == "__main__":
