@@ -70,20 +70,18 @@ def compare(
     lazy = checked_results(results, ["replication"])
     chosen = checked_measure(lazy.collect_schema(), metric, better)
     rows = lazy.select(*GROUP, "replication", metric).cast({"method": pl.String}).collect()
+    methods = rows["method"].drop_nulls().unique(maintain_order=True).to_list()
     if isinstance(results, pl.LazyFrame):
-        # A lazy frame's rows may come in another order each time.
-        rows = rows.sort(*GROUP, "replication")
+        methods.sort()  # A lazy frame's rows may come in another order each time.
     if reference is None:
         require_direction(chosen)
     else:
         label = getattr(reference, "label", getattr(reference, "__name__", reference))
-        reference = choice(
-            "method in results called", label, rows["method"].unique().sort().to_list()
-        )
-    table = compared(rows, chosen, reference).filter(
-        pl.col("method").ne_missing(pl.col("reference"))
-    )
-    return with_labels(table.drop("mean", "mean_se", "place"), scenarios)
+        reference = choice("method in results called", label, methods)
+    table = compared(rows.cast({"method": pl.Enum(methods)}), chosen, reference)
+    table = table.cast({"method": pl.String, "reference": pl.String})
+    others = table.filter(pl.col("method").ne_missing(pl.col("reference")))
+    return with_labels(others.drop("mean", "mean_se", "place"), scenarios)
 
 
 def require_direction(measure: Measure) -> None:
@@ -103,7 +101,7 @@ def compared(rows: pl.DataFrame, measure: Measure, reference: str | None = None)
     """`compare` without its checks, and with a row for the reference itself.
 
     Each row also has the method's own `mean` and `mean_se`, and its `place` from 1 among the
-    methods that are not barred. A tie goes to the method that comes first in `rows`.
+    methods that are not barred. A tie goes to the method that sorts first.
     """
     values = rows.select(*GROUP, "replication", value=values_of(measure.name))
     own = _standings(values, measure)
@@ -139,7 +137,7 @@ def _standings(values: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     )
     loss = pl.when(pl.col("reason").is_null()).then(measure.loss(pl.col("mean")))
     return (
-        values.group_by(GROUP, maintain_order=True)
+        values.group_by(GROUP)
         .agg(
             mean=value.mean(),
             mean_se=_error(value),
@@ -147,7 +145,7 @@ def _standings(values: pl.DataFrame, measure: Measure) -> pl.DataFrame:
             missing=value.null_count(),
             zeros=(value.abs() < _ROUNDING).sum(),
         )
-        .sort("scenario", maintain_order=True)
+        .sort(GROUP)
         .with_columns(reason=reason)
         .with_columns(place=loss.rank("ordinal").over("scenario"))
     )

@@ -62,18 +62,18 @@ def batches(
 ) -> Iterator[pl.DataFrame]:
     """Some columns of the results, in frames of whole scenarios that fit in memory.
 
-    The rows are in order of scenario, and then of `methods`.
+    The frames are in order of scenario. `method` is an enum, which sorts in the order of `methods`.
     """
     sizes = results.group_by("scenario").len().sort("scenario").collect(engine="streaming")
     before = pl.col("len").cast(pl.Int64).cum_sum() - pl.col("len")
     sizes = sizes.select("scenario", batch=before * len(columns) // _MAX_VALUES)
-    order = [*GROUP, *["replication"] * ("replication" in results.collect_schema())]
+    keys = [*GROUP, *["replication"] * ("replication" in results.collect_schema())]
     kinds = {"method": pl.Enum(methods), "status": pl.Enum(["ok", "firth", "failed"])}
-    rows = results.select(*order, "status", pl.col(columns).cast(pl.Float32)).with_columns(
+    rows = results.select(*keys, "status", pl.col(columns).cast(pl.Float32)).with_columns(
         pl.col(name).cast(kind, strict=False) for name, kind in kinds.items()
     )
     if sizes["batch"].n_unique() <= 1:
-        yield rows.collect(engine="streaming").sort(order)
+        yield rows.collect(engine="streaming")
         return
     # Results come in any order, so one pass partitions them into files that fit in memory.
     with tempfile.TemporaryDirectory(prefix="htekit-") as scratch:
@@ -84,12 +84,12 @@ def batches(
         numbered.sink_ipc(partitions, compression="uncompressed", mkdir=True)
         for batch in sizes["batch"].unique(maintain_order=True):
             files = Path(scratch, f"{_BATCH}={batch}").iterdir()
-            yield pl.concat(pl.read_ipc(file.read_bytes()) for file in files).sort(order)
+            yield pl.concat(pl.read_ipc(file.read_bytes()) for file in files)
 
 
 def summary_of(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
     """The summary of a batch, in which each of `columns` is a list of its percentiles, or null."""
-    summary = summarized(rows, [], columns).cast({"method": pl.String})
+    summary = summarized(rows, [], columns).sort(GROUP).cast({"method": pl.String})
     return summary.with_columns(
         pl.when(pl.col(f"{name}_median").is_not_null())
         .then(pl.concat_list(pl.col(f"{name}_{part}").round_sig_figs(6) for part in _PERCENTILES))
