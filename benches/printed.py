@@ -73,13 +73,25 @@ VAN_KLAVEREN = [
     (9, "no effect at all", "any_product_kept", {"backward": 0.87}),
 ]
 
-_CONTROL, _BLINDED = "linear(risk_model=control)", "linear(risk_model=blinded)"
+# The paper's variations of its base case, each with its scenarios without and with interactions.
+SENSITIVITY = {
+    "base case": (1, 5),
+    "normal covariates": (2, 6),
+    "correlated covariates": (3, 7),
+    "a harm of 0.025": (4, 8),
+    "n = 1,800": (25, 29),
+    "n = 7,200": (49, 53),
+    "odds ratio 0.5": (17, 21),
+    "n = 1,800, odds ratio 0.5": (None, 45),
+}
+
+CONTROL, BLINDED = "linear(risk_model=control)", "linear(risk_model=blinded)"
 CONTROL_ARM = [
-    (1, "odds ratio 0.8", "trial_benefit_q1_median", {_CONTROL: 0.017}),
-    (1, "odds ratio 0.8", "population_benefit_q1_median", {_CONTROL: 0.024}),
-    (1, "odds ratio 0.8", "trial_benefit_q4_median", {_CONTROL: 0.065}),
-    (1, "odds ratio 0.8", "population_benefit_q4_median", {_CONTROL: 0.051}),
-    (9, "no effect at all", "interaction_rejected", {_CONTROL: 0.096, _BLINDED: 0.05}),
+    (1, "odds ratio 0.8", "trial_benefit_q1_median", {CONTROL: 0.017}),
+    (1, "odds ratio 0.8", "population_benefit_q1_median", {CONTROL: 0.024}),
+    (1, "odds ratio 0.8", "trial_benefit_q4_median", {CONTROL: 0.065}),
+    (1, "odds ratio 0.8", "population_benefit_q4_median", {CONTROL: 0.051}),
+    (9, "no effect at all", "interaction_rejected", {CONTROL: 0.096, BLINDED: 0.05}),
 ]
 
 # By quarter of true risk, in van Klaveren's scenarios 1 (odds ratio 0.8) and 17 (0.5).

@@ -5,10 +5,13 @@ htekit simulate vanklaveren2019 --out runs/vanklaveren2019
 htekit simulate control-arm --out runs/control-arm
 htekit simulate base-case-censored --out runs/base-case-censored
 python benches/reproduce.py runs
+
+Names of tables after the folder, as in the page's comments, make only those.
 """
 
-import re
+import functools
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -69,6 +72,46 @@ def under_censoring(run):
     return markdown(["truth", "censoring", *(f"`{m}`" for m in methods), "largest error"], rows)
 
 
+def sensitivity(run, columns, *, paired=False):
+    """Means in the scenarios that vary one factor of the base case, for each (metric, method)."""
+    ids = [scenario for pair in printed.SENSITIVITY.values() for scenario in pair if scenario]
+    results = results_of(run, ids)
+    summary = htekit.summarize(results)
+    differences = htekit.compare(results, reference="constant").filter(method="lasso")
+    rows = []
+    for position, truth in enumerate(("no", "yes")):
+        for setting, pair in printed.SENSITIVITY.items():
+            if scenario := pair[position]:
+                means = [
+                    summary.filter(scenario=scenario, method=method)[f"{metric}_mean"].item()
+                    for metric, method in columns
+                ]
+                rows.append([f"{scenario}: {setting}", truth, *(f"{mean:.3f}" for mean in means)])
+                if paired:
+                    found = differences.filter(scenario=scenario).row(0, named=True)
+                    rows[-1].append(f"{found['difference']:+.4f} ({found['se']:.4f})")
+    names = [f"`{method}`" if paired else f"`{metric}`, `{method}`" for metric, method in columns]
+    return markdown(
+        ["scenario", "interactions", *names, *["`lasso` less `constant`"] * paired], rows
+    )
+
+
+def control_arm_by_size():
+    """How often each risk model finds heterogeneity where treatment has no effect at all."""
+    grid = htekit.scenarios.vanklaveren2019()
+    scenarios = grid.filter(odds_ratio=1, interactions=False, setting="binary")
+    methods = [printed.CONTROL, printed.BLINDED]
+    results = htekit.simulate(scenarios, methods=methods, replications=2000)
+    summary = htekit.summarize(results, scenarios).sort("n", maintain_order=True)
+    rows = []
+    for (n,), part in summary.group_by("n", maintain_order=True):
+        shares = part["interaction_rejected", "interaction_rejected_se"].rows()
+        mean, se = part["trial_benefit_q4_mean", "trial_benefit_q4_mean_se"].row(0)
+        rows.append([f"{n:,}", *(f"{a:.3f} ({b:.3f})" for a, b in (*shares, (mean, se)))])
+    header = ["n", "rejected, `control`", "rejected, `blinded`", "top quarter's benefit, `control`"]
+    return markdown(header, rows)
+
+
 def truths():
     """What the papers say of their simulated patients, from a million of ours."""
 
@@ -95,8 +138,20 @@ def truths():
         ["Rekkas: event rate under control", "0.20", f"{rekkas['risk_control'].mean():.3f}"],
         ["Rekkas: c-statistic", "0.75", f"{c_statistic(rekkas):.3f}"],
         ["Rekkas: events in 4,250 patients", "785", f"{4250 * rekkas['y'].mean():.0f}"],
+        [
+            "van Klaveren: event rate under control",
+            "about 0.25",
+            f"{patients(grid, 1)['risk_control'].mean():.3f}",
+        ],
         ["van Klaveren: c-statistic", "0.66", f"{c_statistic(patients(grid, 1)):.3f}"],
     ]
+    for scenario, setting in ((2, "normal"), (3, "correlated")):
+        frame = patients(grid, scenario)
+        for what, ours in (
+            ("event rate under control", frame["risk_control"].mean()),
+            ("c-statistic", c_statistic(frame)),
+        ):
+            rows.append([f"van Klaveren, {setting} covariates: {what}", "not given", f"{ours:.3f}"])
     for scenario, what, column, theirs in printed.QUARTERS:
         ours = quarters(patients(grid, scenario), column)
         rows.append([f"van Klaveren: {what}, by quarter of risk", listed(theirs), listed(ours)])
@@ -146,27 +201,36 @@ def pictures(rekkas, van_klaveren, control_arm):
     save("control-arm", report.benefit_by_risk_quarter, control_arm, [1])
 
 
-def main(folder):
-    FIGURES.mkdir(exist_ok=True)
-    runs = [open_run(folder / name) for name in ("rekkas2023", "vanklaveren2019", "control-arm")]
-    pictures(*runs)
+def main(folder, names):
+    @functools.cache
+    def run(name):
+        return open_run(folder / name)
+
+    compared = ("constant", "prespecified", "interactions", "backward", "lasso")
+    errors = [("rmse", method) for method in compared]
+    quarters = list(product(("overfit", "eqd"), ("constant", "interactions", "lasso")))
     tables = {
-        "rekkas": side_by_side(runs[0], printed.REKKAS),
-        "van-klaveren": side_by_side(runs[1], printed.VAN_KLAVEREN),
-        "control-arm": side_by_side(runs[2], printed.CONTROL_ARM),
-        "censored": under_censoring(open_run(folder / "base-case-censored")),
-        "truths": truths(),
-        "gusto": gusto(),
+        "rekkas": lambda: side_by_side(run("rekkas2023"), printed.REKKAS),
+        "censored": lambda: under_censoring(run("base-case-censored")),
+        "van-klaveren": lambda: side_by_side(run("vanklaveren2019"), printed.VAN_KLAVEREN),
+        "sensitivity-rmse": lambda: sensitivity(run("vanklaveren2019"), errors, paired=True),
+        "sensitivity-quarters": lambda: sensitivity(run("vanklaveren2019"), quarters),
+        "control-arm": lambda: side_by_side(run("control-arm"), printed.CONTROL_ARM),
+        "control-arm-by-size": control_arm_by_size,
+        "truths": truths,
+        "gusto": gusto,
     }
+    if not names:
+        FIGURES.mkdir(exist_ok=True)
+        pictures(*map(run, ("rekkas2023", "vanklaveren2019", "control-arm")))
     page = DOCS / "reproduction.md"
-    text = re.sub(
-        r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)",
-        lambda found: f"{found[1]}\n{tables[found[2]]}\n\n{found[3]}",
-        page.read_text(encoding="utf-8"),
-        flags=re.DOTALL,
-    )
+    text = page.read_text(encoding="utf-8")
+    for name in names or tables:
+        before, rest = text.split(f"<!-- table: {name} -->")
+        after = rest[rest.index("<!-- end -->") :]
+        text = f"{before}<!-- table: {name} -->\n\n{tables[name]()}\n\n{after}"
     page.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs"))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "runs"), sys.argv[2:])

@@ -46,7 +46,7 @@ def run(
             base-case-censored: those with a time to event, at 0, 30 and 60% censoring
             rekkas2023: all 724 of theirs
             vanklaveren-base-case: 2 scenarios of van Klaveren et al.
-            vanklaveren2019: all 72 of theirs
+            vanklaveren2019: 72 that cross all their factors
             control-arm: risk models fitted on the control arm alone
         where: Run only the scenarios where this holds, such as "n = 4250 AND auc = 0.75".
         scenarios: Run only the scenarios with these ids.

@@ -170,7 +170,7 @@ _TREATED_ODDS_RATIOS = (1, 1, 1, 1.4, 1.2, 1, 2, 1.5, 1, 2.5, 2, 1.5)
 
 
 def vanklaveren2019() -> pl.DataFrame:
-    """The 72 scenarios of van Klaveren et al. (2019), the two base cases being 1 and 5.
+    """72 scenarios that cross the factors of van Klaveren et al. (2019). 1 and 5 are base cases.
 
     Returns:
         A frame of scenarios, with the labels `odds_ratio`, `interactions` and `setting`.
