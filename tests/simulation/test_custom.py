@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 
 import htekit
 from htekit import InputError, simulate
+from htekit.scenarios import grid
 from htekit.simulation import Custom, SimulatedTrial
 from simulation.sweep_support import small
 
@@ -32,14 +33,19 @@ def test_a_function_is_scored_as_a_built_in_method_is(population):
 
 
 @pytest.mark.parametrize("method", ["linear", "stratified", "linear(shrink=true)", "interactions"])
-def test_fit_takes_the_trial_that_a_method_is_given(method):
+@pytest.mark.parametrize("censored", [False, True])
+def test_fit_takes_the_trial_that_a_method_is_given(method, censored):
     def model(trial):
         return htekit.fit(trial, method)
 
     def predictor(trial):
         return lambda x: model(trial).predict(x)["benefit"]
 
-    results = simulate(small(361), replications=2, methods=[method, model, predictor])
+    scenario = (
+        grid(n=600, hazard_ratio=0.8, censoring=0.3, competing=0.1) if censored else small(361)
+    )
+    results = simulate(scenario, replications=2, methods=[method, model, predictor])
+    assert results["rmse"].null_count() == 0
     built_in, *ours = (part.select("rmse", "eqd") for part in results.partition_by("method"))
     for each in ours:
         assert_frame_equal(each, built_in, rel_tol=0, abs_tol=1e-7)

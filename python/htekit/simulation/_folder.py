@@ -310,7 +310,7 @@ def _write_results(run: Run, results: Path, summary: Path) -> None:
             with parts[-1].open("wb") as file:
                 chunk.write_ipc(file, compression="lz4")
         pl.scan_ipc(parts, glob=False).sink_parquet(
-            results_file, compression="lz4", row_group_size=_ROW_GROUP
+            results_file, compression="zstd", compression_level=1, row_group_size=_ROW_GROUP
         )
         _sync(results_file)
 

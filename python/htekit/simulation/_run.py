@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -243,12 +243,19 @@ class Run:
         yield self._ids[start:], longest
 
     def _windows(self, group: pl.DataFrame, end: int) -> Iterator[pl.DataFrame]:
-        keys = group[KEY].to_list()
         for start in range(0, max(end, 1), self._window):
             window = range(start, min(start + self._window, end))
-            rows = self._reading(lambda: self._saved.read(keys, window))  # noqa: B023
-            rows = rows.filter(pl.col("method").is_in(self._methods))
-            yield as_results([rows], group, self._methods)
+            yield self._reading(partial(self._read, group, window))
+
+    def _read(self, group: pl.DataFrame, window: range) -> pl.DataFrame:
+        if self._is_folded:
+            ids = pl.col("scenario").is_in(group["scenario"].to_list())
+            within = pl.col("replication").is_between(window.start, window.stop - 1)
+            return self._scan().filter(ids, within).collect()
+        rows = self._saved.read(group[KEY].to_list(), window)
+        return as_results(
+            [rows.filter(pl.col("method").is_in(self._methods))], group, self._methods
+        )
 
 
 def open_run(folder: PathLike) -> Run:
