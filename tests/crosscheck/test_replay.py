@@ -81,6 +81,29 @@ def test_penalised_fits_fail_where_they_should(rekkas, n):
     assert crosscheck.replay(rekkas(217).with_columns(n=n), methods=chosen, population="sampled")
 
 
+def timed(**options):
+    options = {"censoring": 0.6, "competing": 0.2, "time_shape": 0.7} | options
+    return htekit.scenarios.grid(hazard_ratio=0.8, population_size=3000, **options)
+
+
+@pytest.mark.parametrize(("censoring", "competing"), [(0.3, 0), (0, 0.2), (0.6, 0.2)])
+def test_times_to_event_agree(censoring, competing):
+    chosen = ["stratified", "linear(shrink=true)", "rcs3", "backward", "lasso", "overall"]
+    scenario = timed(n=400, censoring=censoring, competing=competing)
+    check = crosscheck.replay(scenario, methods=chosen, population="sampled")
+    assert check.agrees, check
+
+
+def test_a_cox_model_whose_risks_round_to_1_agrees():
+    assert crosscheck.replay(timed(n=40), methods=["constant"], population="sampled")
+
+
+def test_a_maximum_at_which_hazard_ratios_overflow_is_not_checked():
+    scenario = htekit.scenarios.grid(n=100, hazard_ratio=0.8, censoring=0.6, competing=0.2)
+    check = crosscheck.replay(scenario, replication=2, methods=["rcs5"])
+    assert not check.agrees and not check.disagrees
+
+
 def test_other_outcomes_disagree(rekkas, monkeypatch):
     sample = _replay.Sample
     monkeypatch.setattr(_replay, "Sample", lambda x, y, *rest: sample(x, np.roll(y, 1), *rest))
@@ -125,7 +148,7 @@ def test_several_scenarios_are_refused(rekkas):
 def test_the_command_passes_on_this_installation(command):
     code, output, _ = command("check")
     assert code == 0, output
-    assert "rekkas2023, sampled: rcs5" in output
+    assert "rekkas2023, sampled: rcs5" in output and "censored sweep: lasso" in output
     assert output.splitlines()[-1].startswith("Agrees")
 
 

@@ -30,6 +30,8 @@ from htekit.crosscheck._regression import (
 
 # The imaginary part of f(x + ih) / h is the derivative of f, with no loss of digits.
 _COMPLEX_STEP = 1e-30
+# Where linear predictors span more than this, the core may take Firth's penalty to avoid overflow.
+_WIDEST_SPAN = 300
 
 
 class _Stratum:
@@ -170,6 +172,8 @@ def regress(
             raise NotCheckedError(
                 "Newton's method does not converge on these nearly separated data"
             )
+        elif np.ptp(basis @ coef) > _WIDEST_SPAN:
+            raise NotCheckedError("the maximum is so far out that hazard ratios nearly overflow")
     value, information = likelihood.value(coef), likelihood.information(coef)
     flat = bool(len(coef) and np.linalg.cond(information) > FLAT_CONDITION**2)
     covariance = np.linalg.pinv(information, rtol=0)

@@ -20,10 +20,10 @@ _COVARIATES = ["age", "sex", "systolic_bp", "killip_class", "diabetes"]
 
 
 def installation(*, seed: int = 0) -> Check:
-    """Refit every method on the example trials, and replay replications of both papers' studies.
+    """Refit every method on the example trials, and replay replications of sweeps.
 
     This tests the build, and the vector instructions that it picks on this processor. It is what
-    `htekit check` runs, and takes a few seconds.
+    `htekit check` runs, and takes about ten seconds.
 
     Args:
         seed: Another seed checks other trials.
@@ -78,6 +78,8 @@ def _checks(seed: int) -> Iterator[tuple[str, Check]]:
     yield "rekkas2023, sampled", replay(smaller, population="sampled", seed=seed)
     van_klaveren = scenarios.vanklaveren2019().head(1)
     yield "vanklaveren2019", replay(van_klaveren, methods=methods.vanklaveren2019(), seed=seed)
+    censored = scenarios.grid(n=1000, censoring=0.6, competing=0.2, time_shape=0.7)
+    yield "censored sweep", replay(censored, methods=[*methods.rekkas2023(), "lasso"], seed=seed)
 
 
 def _refits(

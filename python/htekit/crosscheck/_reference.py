@@ -61,22 +61,14 @@ class Sample(NamedTuple):
         return _cox.regress(design[rows], self.follow_up[rows], offset, baselines, search=search)
 
     def risks(self, control: Floats, treated: Floats) -> list[Floats]:
-        """Both risks from their linear predictors, and a benefit that is accurate near 1."""
-        # The core ties the benefits of risks below 1e-152, and ties change the metrics.
+        """Both risks from their linear predictors, and the benefit."""
+        if self.follow_up is not None:
+            risks = [-np.expm1(-np.exp(np.clip(each, -700, 700))) for each in (control, treated)]
+            return [*risks, risks[0] - risks[1]]
+        # This form of the benefit is accurate at risks near 1. The core ties the benefits of risks
+        # below 1e-152, and ties change the metrics.
         a, b = np.maximum(control, -350), np.maximum(treated, -350)
-        risk = self._risk
-        return [
-            risk(control)[0],
-            risk(treated)[0],
-            risk(a)[0] * risk(b)[1] - risk(b)[0] * risk(a)[1],
-        ]
-
-    def _risk(self, predictor: Floats) -> tuple[Floats, Floats]:
-        """The risk, and one minus it."""
-        if self.follow_up is None:
-            return expit(predictor), expit(-predictor)
-        hazard = np.exp(np.clip(predictor, -700, 700))
-        return -np.expm1(-hazard), np.exp(-hazard)
+        return [expit(control), expit(treated), expit(a) * expit(-b) - expit(b) * expit(-a)]
 
     def values(self, rows: Any) -> Floats:
         """A value for each of a group. Their mean, and its variance, are those of its risk."""
