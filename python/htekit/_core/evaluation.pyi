@@ -2,7 +2,7 @@ from typing import final
 
 from htekit._arrays import Floats
 from htekit._core.models import Outcome
-from htekit._records import Evaluation, Settings
+from htekit._records import Evaluation, Quarter, Settings
 
 FEWEST_EVENTS: int
 SMALLEST_FOLD: int
@@ -18,4 +18,5 @@ class Predictions:
         fold: Floats | None,
     ) -> Predictions: ...
     def estimate(self, metric: str) -> tuple[float, float] | None: ...
+    def quarters(self, critical: float | None) -> list[Quarter]: ...
     def evaluate(self, settings: Settings, threads: int) -> Evaluation: ...

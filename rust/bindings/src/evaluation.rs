@@ -42,6 +42,11 @@ pub mod evaluation {
             brief(py, || Ok(self.0.estimate(metric).map(|e| (e.value, e.se))))
         }
 
+        fn quarters<'py>(&self, py: Python<'py>, critical: Option<f64>) -> PyResult<Record<'py>> {
+            let result = interruptible(py, 1, |workers| self.0.quarters(critical, workers))?;
+            Ok(pythonize::pythonize(py, &result)?)
+        }
+
         fn evaluate<'py>(&self, settings: &Record<'py>, threads: usize) -> PyResult<Record<'py>> {
             let (py, settings) = (settings.py(), parse("The settings", settings)?);
             let result = interruptible(py, threads, |workers| self.0.evaluate(&settings, workers))?;

@@ -8,6 +8,7 @@ use super::is_zero_or_one;
 use super::proportions::Count;
 use crate::numeric::quantile::Distribution;
 use crate::numeric::simd::all_zero;
+use crate::numeric::sort::argsort;
 use crate::numeric::{gather, rows_where};
 use crate::regression::cox::{self, RiskSets};
 use crate::{Error, Result};
@@ -221,8 +222,11 @@ impl TimeToEvent {
             self.incidence(rows, None).pseudo_outcomes(&mut values);
         }
         let spread = self.sorted_arms(None).map(|rows| {
+            // Sorting keeps the sums from depending on the order of patients with equal times.
+            let own = gather(&values, &rows);
+            let own = gather(&own, &argsort(&own));
             let mean = |power: i32| {
-                rows.iter().map(|&row| values[row].powi(power)).sum::<f64>() / rows.len() as f64
+                own.iter().map(|value| value.powi(power)).sum::<f64>() / own.len() as f64
             };
             let (risk, square) = (mean(1), mean(2));
             let ratio = (square - risk * risk) / (risk - risk * risk);

@@ -87,9 +87,10 @@ pub(super) fn quarters(folds: &[Ranking], critical: Option<f64>) -> Vec<Quarter>
         mean(folds, |fold| Some(value(fold))).expect("there is a fold")
     };
     let quarter = |k: usize| {
+        let risks = [0, 1].map(|arm| over_folds(&|fold| fold.quarters[arm].observed[k]));
         let [control, treated] = [0, 1].map(|arm| {
             let patients = folds.iter().map(|fold| fold.sizes[arm]).sum::<u64>() as f64 / 4.0;
-            let risk = over_folds(&|fold| fold.quarters[arm].observed[k]);
+            let risk = risks[arm];
             if folds.iter().all(|fold| fold.censored.is_none()) {
                 let events = risk.clamp(0.0, 1.0) * patients;
                 return Count { events, patients };
@@ -100,17 +101,22 @@ pub(super) fn quarters(folds: &[Ranking], critical: Option<f64>) -> Vec<Quarter>
                     None => [fold.quarters[arm].observed[k], 1.0][figure],
                 })
             });
-            let variance = (square - risk * risk) / patients;
+            // Censoring cannot make a risk more precise. Pseudo-outcomes would suggest so in a
+            // quarter without events, where they are small but not 0.
+            let variance = (square.max(risk) - risk * risk) / patients;
             Count::with_variance(risk, variance, complete * patients)
         });
         let widened = critical.map(|critical| critical * inflation(folds.len()));
         let interval = widened.map(|critical| risk_difference(control, treated, critical));
+        // A mean of pseudo-outcomes can lie outside 0 to 1. Only the interval needs it within.
+        let strays = risks.map(|risk| risk - risk.clamp(0.0, 1.0));
+        let estimate = control.risk() - treated.risk() + (strays[0] - strays[1]);
         Quarter {
             predicted: over_folds(&|fold| Quarters::between(fold.quarters).predicted[k]),
             observed: Value {
-                estimate: Some(control.risk() - treated.risk()),
-                lower: interval.map(|interval| interval.lower),
-                upper: interval.map(|interval| interval.upper),
+                estimate: Some(estimate),
+                lower: interval.map(|interval| interval.lower.min(estimate)),
+                upper: interval.map(|interval| interval.upper.max(estimate)),
             },
         }
     };

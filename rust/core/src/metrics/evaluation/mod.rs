@@ -8,6 +8,7 @@ mod predictions;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::curves::Quarter;
 pub use self::folds::{Decision, Measurement, Performance, SMALLEST_FOLD};
 use self::pooling::Part;
 pub use self::pooling::{FEWEST_EVENTS, Over, Value};
@@ -34,7 +35,7 @@ pub struct Settings {
 #[derive(Debug, Clone, Serialize)]
 pub struct Evaluation {
     pub metrics: Vec<Measurement>,
-    pub quarters: Vec<curves::Quarter>,
+    pub quarters: Vec<Quarter>,
     /// Points of the calibration curve: predicted benefit, and smoothed observed benefit.
     pub calibration: Vec<[f64; 2]>,
     /// Points of the targeting operator characteristic: the share of patients, and its value.
@@ -56,7 +57,9 @@ impl Folds {
         risks: Option<[&[f64]; 2]>,
         fold: Option<&[f64]>,
     ) -> Result<Self> {
-        let outcome = &outcome.scored_by(&rounding::tied(benefit));
+        // Where every outcome is known the values are 0 and 1, and no ranking is needed for them.
+        let scored = (outcome.complete()).map(|_| outcome.scored_by(&rounding::tied(benefit)));
+        let outcome = scored.as_ref().unwrap_or(outcome);
         let Some(fold) = fold else {
             return Ok(Self(vec![Predictions::new(benefit, outcome, z, risks)?]));
         };
@@ -77,6 +80,13 @@ impl Folds {
         let metric = METRICS.iter().find(|metric| metric.name == name)?;
         let part = |fold: &Predictions| fold.metric_part(metric, fold.closed_form(metric));
         Part::pool(self.0.iter().map(part), Over::Folds).estimate
+    }
+
+    /// The [`Evaluation::quarters`] alone, with intervals if there is a `critical` value.
+    pub fn quarters(&self, critical: Option<f64>, workers: &Workers) -> Result<Vec<Quarter>> {
+        let rank = |fold| curves::Ranking::new(fold, &fold.arms(workers)?, false, workers);
+        let rankings: Vec<_> = self.0.iter().map(rank).collect::<Result<_>>()?;
+        Ok(curves::quarters(&rankings, critical))
     }
 
     /// Every metric that these predictions allow, and the curves.

@@ -29,7 +29,8 @@ pub struct Predictions {
 
 impl Predictions {
     /// Patients with equal predictions are put in a canonical order, so that no result depends on
-    /// the order of the rows.
+    /// the order of the rows. That order ignores times, so that a time to event without censoring
+    /// gets the very resamples of a binary outcome.
     pub(super) fn new(
         benefit: &[f64],
         outcome: &Outcome,
@@ -37,13 +38,19 @@ impl Predictions {
         risks: Option<[&[f64]; 2]>,
     ) -> Result<Self> {
         let benefit = &rounding::tied(benefit)[..];
-        let mut columns = [vec![benefit], outcome.columns(), vec![z]].concat();
+        let mut columns = vec![benefit, outcome.values(), z];
         columns.extend(risks.into_iter().flatten());
         let order = canonical_order(&columns);
-        let scores = doubly_robust::scores(outcome.values(), z, risks)?;
+        let [benefit, z] = [benefit, z].map(|column| gather(column, &order));
+        let risks = risks.map(|risks| risks.map(|column| gather(column, &order)));
+        let outcome = outcome.select(&order);
+        // The scores are computed in this order, since the last bits of a sum of pseudo-outcomes
+        // depend on it.
+        let borrowed = risks.as_ref().map(|[a, b]| [&a[..], &b[..]]);
+        let scores = doubly_robust::scores(outcome.values(), &z, borrowed)?;
         Ok(Self {
-            risks: risks.map(|risks| risks.map(|column| gather(column, &order))),
-            ..Self::in_order(&order, benefit, outcome, z, &scores)
+            risks,
+            ..Self::sorted(benefit, outcome, z, &scores)
         })
     }
 
@@ -54,13 +61,17 @@ impl Predictions {
         z: &[f64],
         scores: &[f64],
     ) -> Self {
-        let (mut benefit, outcome) = (gather(benefit, order), outcome.select(order));
+        let [benefit, z, scores] = [benefit, z, scores].map(|column| gather(column, order));
+        Self::sorted(benefit, outcome.select(order), z, &scores)
+    }
+
+    fn sorted(mut benefit: Vec<f64>, outcome: Outcome, z: Vec<f64>, scores: &[f64]) -> Self {
         rounding::tie_sorted(&mut benefit);
         Self {
-            scores: Scores::new(&benefit, &gather(scores, order)),
+            scores: Scores::new(&benefit, scores),
             events_before: running_sums(outcome.events().iter().copied()),
             treated: z.iter().sum(),
-            z: gather(z, order),
+            z,
             risks: None,
             outcome,
             benefit,
