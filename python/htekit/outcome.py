@@ -14,8 +14,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from htekit import _core
-from htekit._arrays import Floats, Values, binary
+from htekit._arguments import real_number
+from htekit._arrays import Floats, Values, binary, follow_up, require_same_length
 from htekit._records import Description
+from htekit.errors import InputError
 from htekit.glm import cox, logistic
 
 if TYPE_CHECKING:
@@ -92,9 +94,19 @@ class Outcome:
     link: ClassVar[Link] = LOGIT
 
     @staticmethod
-    def read(outcome: Values) -> Outcome:
-        """Check the column that a user gave as `outcome`."""
-        return Outcome(binary("outcome", outcome))
+    def read(
+        outcome: Values,
+        z: Floats,
+        time: Values | None = None,
+        horizon: float | None = None,
+        competing: Values | None = None,
+    ) -> Outcome:
+        """Check the columns that a user gave for the outcomes of patients in the arms `z`."""
+        if time is None and horizon is None and competing is None:
+            events = binary("outcome", outcome)
+            require_same_length(outcome=events, treatment=z)
+            return Outcome(events)
+        return TimeToEvent.from_columns(outcome, z, time, horizon, competing)
 
     @staticmethod
     def of(trial: Trial) -> Outcome:
@@ -113,6 +125,13 @@ class Outcome:
     def native(self) -> _core.models.Outcome:
         """The core's copy."""
         return _core.models.Outcome.binary(self.events)
+
+    def require_observable(self, time_name: str) -> None:
+        """Refuse follow-up that does not show each arm's risk. A binary outcome always does."""
+
+    def scored_by(self, ranking: Floats) -> Floats:
+        """The `values` with which a ranking of the patients is evaluated."""
+        return self.events
 
     @property
     def values(self) -> Floats:
@@ -160,6 +179,10 @@ class Outcome:
 
         `critical` is the normal quantile of the intervals.
         """
+        return self.risk_contrast(z, critical)
+
+    def risk_contrast(self, z: Floats, critical: float) -> Row:
+        """The columns of `contrast` that every kind of outcome has."""
         row: Row = {"patients": len(self)}
         row |= _by_arm("patients", np.ones(len(z)), z) | _by_arm("events", self.events, z)
         arms = self._binomial_counts(z)
@@ -191,6 +214,56 @@ class TimeToEvent(Outcome):
     z: Floats
     link: ClassVar[Link] = CLOGLOG
 
+    @classmethod
+    def from_columns(
+        cls,
+        outcome: Values,
+        z: Floats,
+        time: Values | None,
+        horizon: float | None,
+        competing: Values | None,
+    ) -> TimeToEvent:
+        """Check follow-up as `load_trial` would, and cut it at the horizon."""
+        if time is None:
+            raise InputError(
+                f"{'competing' if horizon is None else 'horizon'} needs time: each patient's time "
+                "to the event or to the end of follow-up."
+            )
+        if horizon is None:
+            raise InputError(
+                "time needs horizon: the time by which the risks were predicted, in the same unit, "
+                "such as 1826 for five years in days."
+            )
+        if np.isscalar(competing):
+            raise InputError(
+                f"competing is {competing!r}; give a column with 1 for each patient whose "
+                f"follow-up ended in a competing event, such as status == {competing!r}."
+            )
+        horizon = real_number("horizon", horizon, low=0, high=math.inf, ends=False)
+        time, events, competing = follow_up(time, outcome, competing, event_name="outcome")
+        require_same_length(outcome=events, treatment=z)
+        in_time = time <= horizon
+        if competing is not None:
+            competing = competing * in_time if competing[in_time].any() else None
+        cut = cls(events * in_time, np.minimum(time, horizon), competing, horizon, z)
+        cut.require_observable("time")
+        return cut
+
+    def require_observable(self, time_name: str) -> None:
+        # The readers are slow to import, and metrics of a binary outcome need none of them.
+        from htekit.data import FollowUp
+
+        ends = FollowUp(
+            time_name, self.horizon, self.time, self.events == 1, self.has_ended > self.events
+        )
+        if self.z.min() < self.z.max():
+            ends.require_usable_horizon(self.z, [repr(arm) for arm in ARMS])
+        else:
+            ends.require_usable_horizon(np.zeros(len(self)), ["given"])
+
+    def scored_by(self, ranking: Floats) -> Floats:
+        return self.native().scored_by(ranking).values()
+
     def __getitem__(self, rows: Any) -> TimeToEvent:
         competing = None if self.competing is None else self.competing[rows]
         return TimeToEvent(
@@ -221,6 +294,13 @@ class TimeToEvent(Outcome):
         if self.competing is None:
             return None
         return replace(self, events=self.competing, competing=self.events)
+
+    def endings(self) -> dict[str, TimeToEvent]:
+        """The time to the `event` and, where events compete, to the `competing` one or `either`."""
+        if (competing := self.of_competing()) is None:
+            return {"event": self}
+        either = replace(self, events=self.has_ended, competing=None)
+        return {"event": self, "competing": competing, "either": either}
 
     def describe(self, grid: Sequence[float] = ()) -> dict[str, Description]:
         """The figures of each arm that has patients, with its risk curve on a grid of times."""
@@ -288,9 +368,8 @@ class TimeToEvent(Outcome):
         row["reaches_horizon"] = all(arm["reaches_horizon"] for arm in arms.values())
         if (competing := self.of_competing()) is not None:
             row |= _by_arm("competing_events", competing.events, z)
-            either = replace(self, events=self.has_ended, competing=None)
-            for kind, other in {"competing": competing, "either": either}.items():
-                risks = Outcome.contrast(other, z, critical)
+            for kind in ("competing", "either"):
+                risks = self.endings()[kind].risk_contrast(z, critical)
                 wanted = (*(f"risk_{arm}" for arm in ARMS), *_with_limits("risk_difference"))
                 row |= {f"{kind}_{name}": risks.get(name) for name in wanted}
         if len(arms) < 2:

@@ -33,7 +33,8 @@ def run(
     """Judge any model's predictions of benefit, made without these patients' outcomes.
 
     Give --model, or else --benefit with --external or --folds. With neither of those two, there
-    are estimates but no intervals and no verdict.
+    are estimates but no intervals and no verdict. With --time, the predictions must be of risks by
+    --horizon.
 
     Args:
         file: The trial, a row for each patient, with the predictions or the model's covariates.

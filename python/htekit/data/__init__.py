@@ -1,6 +1,7 @@
 """Files to tables, and tables to a checked trial."""
 
 from htekit.data._example import example_trial
+from htekit.data._follow_up import FollowUp
 from htekit.data._intake import ByArm, Intake
 from htekit.data._reopened import Reopened
 from htekit.data._simulated import SimulatedTrial
@@ -17,6 +18,7 @@ __all__ = [
     "ByArm",
     "Design",
     "Encoded",
+    "FollowUp",
     "Intake",
     "Reopened",
     "SimulatedTrial",

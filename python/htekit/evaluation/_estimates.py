@@ -10,6 +10,7 @@ import polars as pl
 from htekit._arguments import choice
 from htekit.data import Intake
 from htekit.models import Model
+from htekit.outcome import Censoring
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -25,10 +26,14 @@ class Estimates:
     has_risks: bool
     slips: tuple[str, ...]
     """Sentences on a mean prediction that looks wrong in sign or scale."""
+    mismatches: tuple[str, ...]
+    """Sentences on how the model's trial was followed up otherwise than this one."""
+    censoring: Censoring | None
     threshold: float | None
     level: float
     resamples: int
     seed: int
+    overall: pl.DataFrame | None
     metrics: pl.DataFrame
     quarters: pl.DataFrame
     calibration: pl.DataFrame
@@ -39,6 +44,11 @@ class Estimates:
     def has_intervals(self) -> bool:
         """Whether `evaluate` was told where the predictions came from."""
         return self.external or self.folds is not None
+
+    @property
+    def has_competing(self) -> bool:
+        """Whether any patient had a competing event by the horizon."""
+        return "competing" in self.quarters
 
     def metric(self, name: str) -> dict[str, Any]:
         """Look up one row of `metrics`.

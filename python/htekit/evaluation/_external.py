@@ -11,6 +11,7 @@ import numpy as np
 from htekit._text import listing, quoted, tidy
 from htekit.data import Reopened, Trial, is_code, key
 from htekit.errors import InputError
+from htekit.evaluation._horizon import require_same_horizon, unlike_competing
 from htekit.evaluation._inputs import Inputs
 from htekit.models import Model
 from htekit.models._origin import Origin, digest
@@ -24,6 +25,7 @@ _MEANINGS = {
 
 def from_model(model: Model, trial: Trial) -> Inputs:
     """Predict from the trial's source, so that the model's own coding and filling apply."""
+    require_same_horizon(model, trial)
     origin = model.origin
     selecting = origin.selection if origin else {}
     texts = (selecting.get(name) for name in ("outcome", "treatment", "where", "time"))
@@ -46,6 +48,8 @@ def from_model(model: Model, trial: Trial) -> Inputs:
             f"The model predicts for no patient in {'one' if len(z) else 'either'} arm: "
             f"{listing(reasons)}. Check that this trial has the model's units."
         )
+    if not has_one.all():
+        outcome.require_observable(trial.intake.time or "")
     intake = replace(
         source.intake_of(has_one),
         notes=(
@@ -56,7 +60,8 @@ def from_model(model: Model, trial: Trial) -> Inputs:
     )
     columns = ("benefit", "risk_control", "risk_treated")
     kept = {name: predicted[name].drop_nulls().to_numpy() for name in columns}
-    return Inputs(intake=intake, outcome=outcome, z=z, **kept)
+    mismatches = tuple(unlike_competing(model, trial))
+    return Inputs(intake=intake, outcome=outcome, z=z, mismatches=mismatches, **kept)
 
 
 def _filling(model: Model, source: Reopened, has_prediction: np.ndarray) -> list[str]:

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from htekit import _core
-from htekit._arrays import Floats, Values, binary, require_same_length
+from htekit._arrays import Floats, Values
 from htekit._text import quoted
 from htekit.data import Intake, Reopened, Trial, load_trial, read_table
 from htekit.errors import InputError
-from htekit.metrics._checks import numbers, require_same_order
-from htekit.outcome import Outcome
+from htekit.metrics._checks import Observed, numbers, require_same_order
+from htekit.outcome import Outcome, TimeToEvent
 
 # With one patient in an arm, a fold's scores show none of that arm's variance.
 _FEWEST_IN_ARM = 2
+# Where events compete, the two columns of 0 and 1 become one with these values.
+_ENDINGS = ("0", "1", "competing")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,32 +34,45 @@ class Inputs:
     risk_treated: Values | None
     fold: Floats | None = None
     """Each patient's fold, numbered from 0."""
+    mismatches: tuple[str, ...] = ()
+    """Sentences on how a model's trial was followed up otherwise than this one."""
 
 
-def _trial(trial: Trial | None, outcome: Values | None, treatment: Values | None) -> Trial:
-    """The trial that was given, or one loaded from the two columns."""
+def _trial(trial: Trial | None, observed: Observed) -> Trial:
+    """The trial that was given, or one loaded from the columns."""
+    if trial is not None and observed.has_follow_up:
+        raise InputError(
+            "time, horizon and competing do not go with trial. Give them to load_trial instead."
+        )
+    outcome, treatment = observed.outcome, observed.treatment
     if isinstance(trial, Trial) and outcome is None and treatment is None:
         return trial
     if trial is not None or any(v is None or isinstance(v, str) for v in (outcome, treatment)):
         raise InputError(
             "Give outcome and treatment as columns of 0 and 1, or else trial=load_trial(...) alone."
         )
-    columns = {"outcome": Outcome.read(outcome).events, "treatment": binary("treatment", treatment)}
-    require_same_length(**columns)
+    checked, z = observed.read()
+    columns = {"outcome": checked.events, "treatment": z}
     for name, column in columns.items():
         if column.min() == column.max():
             raise InputError(f"{name} is {column[0]:g} for every patient; both 0 and 1 are needed.")
-    frame = pl.DataFrame(columns).cast(pl.Int8)
-    loaded = load_trial(frame, outcome="outcome", treatment="treatment")
+    frame, options = pl.DataFrame(columns).cast(pl.Int8), dict[str, Any]()
+    if isinstance(checked, TimeToEvent):
+        frame = frame.with_columns(time=checked.time)
+        options = {"time": "time", "horizon": checked.horizon, "plausible": "time", "event": 1}
+        if checked.competing is not None:
+            ending = (2 * checked.has_ended - checked.events).astype(np.int8)
+            frame = frame.with_columns(outcome=pl.Series(_ENDINGS).gather(ending))
+            options |= {"event": _ENDINGS[1], "competing": _ENDINGS[2]}
+    loaded = load_trial(frame, outcome="outcome", treatment="treatment", **options)
     return replace(loaded, intake=replace(loaded.intake, source_name="the arrays given"))
 
 
 def from_columns(
     benefit: Values,
-    *,
     trial: Trial | None,
-    outcome: Values | None,
-    treatment: Values | None,
+    observed: Observed,
+    *,
     risk_control: Values | None,
     risk_treated: Values | None,
     folds: Values | None,
@@ -64,14 +80,13 @@ def from_columns(
     """Predictions that are columns, or the names of a trial's columns."""
     require_same_order(
         benefit=benefit,
-        outcome=outcome,
-        treatment=treatment,
+        **observed._asdict(),
         risk_control=risk_control,
         risk_treated=risk_treated,
         folds=folds,
         trial=getattr(trial, "source", None),
     )
-    trial = _trial(trial, outcome, treatment)
+    trial = _trial(trial, observed)
     return Inputs(
         intake=trial.intake,
         outcome=Outcome.of(trial),

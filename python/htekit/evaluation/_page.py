@@ -11,6 +11,7 @@ from htekit.evaluation._charts import figures
 from htekit.evaluation._estimates import Estimates
 from htekit.metrics._registry import METRICS
 from htekit.pages.folder import check_folder
+from htekit.pages.follow_up import by_horizon
 from htekit.pages.report import Report
 
 _KIND = "evaluation"
@@ -30,6 +31,7 @@ def report(result: Estimates) -> Report:
         "result": result,
         "cautions": list(_summary.cautions(result)),
         "findings": list(_summary.findings(result)),
+        "by_horizon": by_horizon(result.intake) if result.censoring else "",
         "tables": _tables,
         "metrics": [METRICS[name] for name in result.metrics["metric"]],
         "fewest": _core.evaluation.FEWEST_EVENTS,

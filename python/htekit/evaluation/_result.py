@@ -28,6 +28,11 @@ class Evaluation(Estimates):
         metrics: A row for each `metric`, with its `estimate` and its `lower` and `upper` limits.
             A metric of calibration has `if_calibrated`, what perfect predictions would get.
         quarters: Predicted and observed benefit in each quarter of the predictions, lowest first.
+            Where events compete, `competing` is the same difference for the competing event.
+        overall: For a time to event, one row of each arm's risk by the horizon and their
+            difference, also for any `competing` event and for `either`; else None.
+        censoring: For a time to event, each arm's chance of being `followed` to the horizon, and
+            the `hazard_ratio` of censoring for one SD of predicted benefit, with its `p`.
         calibration: The smoothed observed benefit of matched pairs, against their predicted one.
         toc: The targeting operator characteristic: benefit in the top `share` of the predictions,
             less that in everyone.

@@ -34,7 +34,11 @@ def quarters(result: Estimates) -> pl.DataFrame:
         (name, points(row["predicted"]), points(row["observed"]), limits(row, "observed", points))
         for name, row in zip(names, result.quarters.to_dicts(), strict=True)
     ]
-    return _with_interval(result, rows, "Quarter", "Predicted, pp", "Observed, pp")
+    table = _with_interval(result, rows, "Quarter", "Predicted, pp", "Observed, pp")
+    if not result.has_competing:
+        return table
+    competing = [with_limits(row, "competing", points) for row in result.quarters.to_dicts()]
+    return table.with_columns(pl.Series("Competing event, pp", competing))
 
 
 def decisions(result: Estimates) -> pl.DataFrame:

@@ -3,6 +3,8 @@
 Benefit is the risk under control minus the risk under treatment. Columns may be NumPy arrays,
 Polars or pandas series, or lists, and are paired by position. Predictions that differ only by
 rounding are ties. `htekit.evaluate` gives all the metrics together, with confidence intervals.
+
+With `time` and `horizon` the outcome is a time to event, and risks are those by the horizon.
 """
 
 from htekit.metrics._doubly_robust import score_metrics

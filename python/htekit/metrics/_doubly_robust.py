@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from htekit._arrays import Values
-from htekit.metrics._checks import require_same_order
+from htekit.metrics._checks import Observed, require_same_order
 from htekit.metrics._predictions import predictions
 from htekit.metrics._registry import METRICS
-from htekit.outcome import Outcome
 
 
 def score_metrics(
@@ -14,6 +13,9 @@ def score_metrics(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     risk_control: Values | None = None,
     risk_treated: Values | None = None,
 ) -> dict[str, float | None]:
@@ -25,6 +27,7 @@ def score_metrics(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         risk_control: Each patient's risk under control, predicted without that patient. With
             `risk_treated`, it makes the scores less noisy.
         risk_treated: The same under treatment.
@@ -36,8 +39,8 @@ def score_metrics(
         risks, there is also `model_based_c`.
 
     Raises:
-        InputError: If a column is invalid, benefit is not within -1 and 1, or the risks contradict
-            the outcomes or the benefit in sign or scale.
+        InputError: If a column is invalid, an arm ends before the horizon, benefit is not within -1
+            and 1, or the risks contradict the outcomes or the benefit in sign or scale.
 
     References:
         Yadlowsky et al. (2025). Evaluating treatment prioritization rules via rank-weighted
@@ -52,8 +55,9 @@ def score_metrics(
         0.1
     """
     risks = {"risk_control": risk_control, "risk_treated": risk_treated}
-    require_same_order(benefit=benefit, outcome=outcome, treatment=treatment, **risks)
-    checked = predictions(benefit, Outcome.read(outcome), treatment, risk_control, risk_treated)
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    require_same_order(benefit=benefit, **observed._asdict(), **risks)
+    checked = predictions(benefit, *observed.read(), risk_control, risk_treated)
     names = [name for name, metric in METRICS.items() if metric.needs == "scores"]
     if risk_control is not None:
         names.append("model_based_c")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from htekit import _core
 from htekit._arrays import Values
-from htekit.metrics._checks import request
+from htekit.metrics._checks import Observed, request
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,6 +19,9 @@ def match(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     surplus: Surplus = "slice",
     seed: int = 0,
     threads: int | None = None,
@@ -29,6 +32,7 @@ def match(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         surplus: What to do with the larger arm's extra patients. "slice" averages that arm down
             to the size of the other, so that everyone takes part. "drop" leaves them out at random.
         seed: Draws the patients that "drop" leaves out.
@@ -37,11 +41,12 @@ def match(
     Returns:
         A row for each pair, in rising order of `benefit`, which is the mean of its two predictions.
         `control` and `treated` are its outcomes, and `observed` is their difference. Tied patients
-        share their mean outcome.
+        share their mean outcome. Under censoring these are pseudo-outcomes, which can lie outside
+        0 to 1.
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     Example:
         >>> from htekit import metrics
@@ -52,7 +57,8 @@ def match(
     """
     import polars as pl
 
-    pairs = _core.metrics.matched(request(benefit, outcome, treatment, threads, surplus, seed))
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    pairs = _core.metrics.matched(request(benefit, observed, threads, surplus, seed))
     columns = dict(zip(("benefit", "control", "treated"), pairs, strict=True))
     return pl.DataFrame(columns | {"observed": columns["control"] - columns["treated"]})
 
@@ -62,6 +68,9 @@ def c_for_benefit(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     surplus: Surplus = "slice",
     seed: int = 0,
     threads: int | None = None,
@@ -75,17 +84,19 @@ def c_for_benefit(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         surplus: What to do with the larger arm's extra patients. "slice" averages that arm down
             to the size of the other, so that everyone takes part. "drop" leaves them out at random.
         seed: Draws the patients that "drop" leaves out.
         threads: The most threads to use, by default one for each core. It changes no result.
 
     Returns:
-        A number from 0 to 1, where 0.5 is chance; None if all pairs have the same observed benefit.
+        A number from 0 to 1, where 0.5 is chance; None if all pairs have the same observed benefit,
+        or if censoring puts the estimate outside 0 to 1, as it can in a very small trial.
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         Rekkas et al. (2023). Estimating individualized treatment effects from randomized
@@ -99,7 +110,8 @@ def c_for_benefit(
         >>> metrics.c_for_benefit(benefit, outcome=outcome, treatment=treatment)
         1.0
     """
-    return _core.metrics.c_for_benefit(request(benefit, outcome, treatment, threads, surplus, seed))
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    return _core.metrics.c_for_benefit(request(benefit, observed, threads, surplus, seed))
 
 
 def ici_for_benefit(
@@ -107,6 +119,9 @@ def ici_for_benefit(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     surplus: Surplus = "slice",
     seed: int = 0,
     threads: int | None = None,
@@ -120,6 +135,7 @@ def ici_for_benefit(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         surplus: What to do with the larger arm's extra patients. "slice" averages that arm down
             to the size of the other, so that everyone takes part. "drop" leaves them out at random.
         seed: Draws the patients that "drop" leaves out.
@@ -130,7 +146,7 @@ def ici_for_benefit(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         Rekkas et al. (2023). Estimating individualized treatment effects from randomized
@@ -145,9 +161,8 @@ def ici_for_benefit(
         >>> round(metrics.ici_for_benefit([0.05] * 20, **trial), 3)
         0.05
     """
-    return _core.metrics.ici_for_benefit(
-        request(benefit, outcome, treatment, threads, surplus, seed)
-    )
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    return _core.metrics.ici_for_benefit(request(benefit, observed, threads, surplus, seed))
 
 
 def e50(
@@ -155,6 +170,9 @@ def e50(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     surplus: Surplus = "slice",
     seed: int = 0,
     threads: int | None = None,
@@ -165,6 +183,7 @@ def e50(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         surplus: What to do with the larger arm's extra patients. "slice" averages that arm down
             to the size of the other, so that everyone takes part. "drop" leaves them out at random.
         seed: Draws the patients that "drop" leaves out.
@@ -175,7 +194,7 @@ def e50(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         Maas et al. (2023). Performance metrics for models designed to predict treatment effect.
@@ -189,7 +208,8 @@ def e50(
         >>> round(metrics.e50([0.05] * 20, **trial), 3)
         0.05
     """
-    trial = request(benefit, outcome, treatment, threads, surplus, seed)
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    trial = request(benefit, observed, threads, surplus, seed)
     return _core.metrics.e50_and_e90(trial)[0]
 
 
@@ -198,6 +218,9 @@ def e90(
     *,
     outcome: Values,
     treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
     surplus: Surplus = "slice",
     seed: int = 0,
     threads: int | None = None,
@@ -208,6 +231,7 @@ def e90(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         surplus: What to do with the larger arm's extra patients. "slice" averages that arm down
             to the size of the other, so that everyone takes part. "drop" leaves them out at random.
         seed: Draws the patients that "drop" leaves out.
@@ -218,7 +242,7 @@ def e90(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         Maas et al. (2023). Performance metrics for models designed to predict treatment effect.
@@ -232,5 +256,6 @@ def e90(
         >>> round(metrics.e90([0.05] * 20, **trial), 3)
         0.05
     """
-    trial = request(benefit, outcome, treatment, threads, surplus, seed)
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    trial = request(benefit, observed, threads, surplus, seed)
     return _core.metrics.e50_and_e90(trial)[1]

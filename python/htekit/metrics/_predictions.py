@@ -6,7 +6,7 @@ import numpy as np
 
 from htekit import _core
 from htekit._arguments import require_memory
-from htekit._arrays import Floats, Values, binary, require_same_length
+from htekit._arrays import Floats, Values, require_same_length
 from htekit.errors import InputError
 from htekit.metrics._checks import numbers
 from htekit.outcome import Outcome
@@ -23,7 +23,7 @@ _STRAY = 0.25
 def predictions(
     benefit: Values,
     outcome: Outcome,
-    treatment: Values,
+    z: Floats,
     risk_control: Values | None,
     risk_treated: Values | None,
     fold: Floats | None = None,
@@ -31,8 +31,8 @@ def predictions(
     is_model: bool = False,
 ) -> _core.evaluation.Predictions:
     """Check the predictions against each other and the trial, and hand them to the core."""
-    predicted, z = _proportions("benefit", benefit, low=-1), binary("treatment", treatment)
-    require_same_length(benefit=predicted, outcome=outcome, treatment=z)
+    predicted = _proportions("benefit", benefit, low=-1)
+    require_same_length(benefit=predicted, outcome=outcome)
     require_memory("Evaluating benefit", _BYTES_A_ROW * len(z), remedy="Give fewer rows.")
     if risk_control is None and risk_treated is None:
         return _core.evaluation.Predictions(predicted, outcome.native(), z, None, fold)

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from htekit import _core
 from htekit._arguments import thread_count, whole_number
-from htekit._arrays import Values, require_same_length
-from htekit.metrics._checks import numbers, request, require_same_order
-from htekit.outcome import Outcome
+from htekit._arrays import Values, vector
+from htekit.metrics._checks import Observed, request, scored
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 def slices(
-    benefit: Values, *, outcome: Values, count: int, threads: int | None = None
+    benefit: Values,
+    *,
+    outcome: Values,
+    count: int,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
+    threads: int | None = None,
 ) -> pl.DataFrame:
     """Cut a ranking of patients into slices of equal size, and average each.
 
@@ -25,6 +33,8 @@ def slices(
         benefit: Each patient's predicted benefit, or any other number to rank by, such as a risk.
         outcome: 1 for a patient who had the event, else 0.
         count: The number of slices, from 1 to the number of patients.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`. All the patients
+            are taken to be censored alike, so give one arm at a time.
         threads: The most threads to use, by default one for each core. It changes no result.
 
     Returns:
@@ -33,7 +43,7 @@ def slices(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` holds anything
-            but 0 and 1, or `count` is out of range.
+            but 0 and 1, follow-up ends before the horizon, or `count` is out of range.
 
     Example:
         >>> from htekit import metrics
@@ -42,16 +52,22 @@ def slices(
     """
     import polars as pl
 
-    require_same_order(benefit=benefit, outcome=outcome)
-    predicted, y = numbers("benefit", benefit), Outcome.read(outcome).values
-    require_same_length(benefit=predicted, outcome=y)
+    one_arm = np.zeros(len(vector("outcome", outcome)))
+    predicted, y, _ = scored(benefit, Observed(outcome, one_arm, time, horizon, competing))
     count = whole_number("count", count, low=1, high=len(y))
     means, outcomes = _core.metrics.slices(predicted, y, count, thread_count(threads))
     return pl.DataFrame({"slice": list(range(1, count + 1)), "benefit": means, "outcome": outcomes})
 
 
 def benefit_by_quarter(
-    benefit: Values, *, outcome: Values, treatment: Values, threads: int | None = None
+    benefit: Values,
+    *,
+    outcome: Values,
+    treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
+    threads: int | None = None,
 ) -> pl.DataFrame:
     """Predicted and observed benefit in each quarter of the predictions.
 
@@ -62,6 +78,7 @@ def benefit_by_quarter(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         threads: The most threads to use, by default one for each core. It changes no result.
 
     Returns:
@@ -70,7 +87,7 @@ def benefit_by_quarter(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     Example:
         >>> from htekit import metrics
@@ -81,14 +98,20 @@ def benefit_by_quarter(
     """
     import polars as pl
 
-    predicted, observed, _, _ = _core.metrics.quarters(
-        request(benefit, outcome, treatment, threads)
-    )
+    trial = request(benefit, Observed(outcome, treatment, time, horizon, competing), threads)
+    predicted, observed, _, _ = _core.metrics.quarters(trial)
     return pl.DataFrame({"quarter": [1, 2, 3, 4], "predicted": predicted, "observed": observed})
 
 
 def eqd(
-    benefit: Values, *, outcome: Values, treatment: Values, threads: int | None = None
+    benefit: Values,
+    *,
+    outcome: Values,
+    treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
+    threads: int | None = None,
 ) -> float:
     """The extreme quartile difference: how far apart the predictions set patients' real benefit.
 
@@ -96,6 +119,7 @@ def eqd(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         threads: The most threads to use, by default one for each core. It changes no result.
 
     Returns:
@@ -103,7 +127,7 @@ def eqd(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         van Klaveren et al. (2019). Models with interactions overestimated heterogeneity of
@@ -116,11 +140,19 @@ def eqd(
         >>> metrics.eqd(benefit, outcome=outcome, treatment=treatment)
         2.0
     """
-    return _core.metrics.quarters(request(benefit, outcome, treatment, threads))[2]
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    return _core.metrics.quarters(request(benefit, observed, threads))[2]
 
 
 def overfit(
-    benefit: Values, *, outcome: Values, treatment: Values, threads: int | None = None
+    benefit: Values,
+    *,
+    outcome: Values,
+    treatment: Values,
+    time: Values | None = None,
+    horizon: float | None = None,
+    competing: Values | None = None,
+    threads: int | None = None,
 ) -> float:
     """How much the predictions exaggerate the spread of benefit.
 
@@ -128,6 +160,7 @@ def overfit(
         benefit: Each patient's predicted risk under control minus that under treatment.
         outcome: 1 for a patient who had the event that treatment should prevent, else 0.
         treatment: 1 for a patient in the treated arm, else 0.
+        time, horizon, competing: For a time to event, as in `htekit.evaluate`.
         threads: The most threads to use, by default one for each core. It changes no result.
 
     Returns:
@@ -136,7 +169,7 @@ def overfit(
 
     Raises:
         InputError: If the lengths differ, a value is missing or infinite, `outcome` or
-            `treatment` holds anything but 0 and 1, or an arm is empty.
+            `treatment` holds anything but 0 and 1, or an arm is empty or ends before the horizon.
 
     References:
         van Klaveren et al. (2019). Models with interactions overestimated heterogeneity of
@@ -149,4 +182,5 @@ def overfit(
         >>> metrics.overfit(benefit, outcome=outcome, treatment=treatment)  # (0.3 - 2) / 2
         -0.85
     """
-    return _core.metrics.quarters(request(benefit, outcome, treatment, threads))[3]
+    observed = Observed(outcome, treatment, time, horizon, competing)
+    return _core.metrics.quarters(request(benefit, observed, threads))[3]
