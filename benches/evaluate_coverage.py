@@ -1,6 +1,6 @@
 """How often each interval of `htekit.evaluate` holds the truth, as Markdown tables.
 
-Usage: python benches/evaluate_coverage.py [external] [folds] [--trials N] [--patients N]
+Usage: python benches/evaluate_coverage.py [TABLE ...] [--trials N] [--patients N]
 
 external: The predictions are noisy and exaggerated. The truth is each figure in a population of two
 million, worked out from true risks. The core is called directly, to save time.
@@ -9,6 +9,10 @@ folds: Each trial is cross-fitted in five folds, by a logistic model or a small 
 each arm. The truth is the mean, over the five fitted models, of each figure in the population. The
 last rows give how often the summary claims that benefit exists or varies.
 
+censored-external, censored-folds: The same for a time to event, with 600 patients, at 0, 30 and 60%
+censoring and with or without competing events. Each has one table with benefit and one with none.
+The logistic models of the folds are fitted before censoring, so that the columns can share them.
+
 Every other trial is given its predicted risks. A curve's row gives its worst point among those with
 an interval in at least half of the trials. Each evaluation takes the fewest resamples allowed.
 """
@@ -16,7 +20,9 @@ an interval in at least half of the trials. Each evaluation takes the fewest res
 import harness  # noqa: F401, I001
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
@@ -24,7 +30,7 @@ from sklearn.ensemble import RandomForestRegressor
 
 import htekit
 from htekit import _core
-from htekit.evaluation._summary import RANKING_CLAIM
+from htekit.outcome import Outcome
 
 DESIGNS = [(600, 1 / 2), (600, 2 / 3), (4250, 1 / 2), (4250, 2 / 3)]
 THRESHOLDS = [0.0, 0.02, 0.04, 0.06, 0.08, 0.12, 0.16]
@@ -32,6 +38,8 @@ SETTINGS = {"critical": 1.959964, "thresholds": THRESHOLDS, "resamples": 100}
 # A truth is the mean benefit, and how far a patient's can lie from it.
 TRUTHS = {"no benefit": (0.0, 0.0), "constant": (0.08, 0.0), "varying": (0.08, 0.15)}
 POPULATION, COVARIATES, FOLDS = 6000, 8, 5
+# The chance of being censored before the horizon, and that of a competing event without the event.
+FOLLOW_UPS = [(censoring, competing) for competing in (0, 0.25) for censoring in (0, 0.3, 0.6)]
 
 
 def native(benefit, y, z, risks):
@@ -115,13 +123,33 @@ def print_table(columns):
     print()
 
 
-def external_patients(rng, n, share):
+class Case(NamedTuple):
+    """One trial before any censoring, and what its intervals should hold."""
+
+    predicted: Sequence[np.ndarray]
+    y: np.ndarray
+    z: np.ndarray
+    risk: np.ndarray
+    """Each patient's true risk in their own arm."""
+    fold: np.ndarray | None
+    target: dict
+
+
+def external_patients(rng, n, share, effect):
     u = rng.normal(-1.6, 1, n)
     noisy = u + rng.normal(0, 0.5, n)
-    true, predicted = (expit(u), expit(u - 0.4)), (expit(noisy), expit(noisy - 0.5))
+    true, predicted = (expit(u), expit(u - effect)), (expit(noisy), expit(noisy - 0.5))
     z = (rng.random(n) < share) * 1.0
-    y = (rng.random(n) < np.where(z, true[1], true[0])) * 1.0
-    return true, predicted, y, z
+    risk = np.where(z, true[1], true[0])
+    return true, predicted, (rng.random(n) < risk) * 1.0, z, risk
+
+
+def external_cases(n, share, trials, effect=0.4):
+    true, predicted, *_ = external_patients(np.random.default_rng(0), 2_000_000, share, effect)
+    target = mean_over([true_values(predicted, true, share)])
+    rng = np.random.default_rng([n, round(100 * share)])
+    for _ in range(trials):
+        yield Case(*external_patients(rng, n, share, effect)[1:], None, target)
 
 
 def core_intervals(found):
@@ -133,14 +161,17 @@ def core_intervals(found):
     return [(key, value["lower"], value["upper"]) for key, value in rows]
 
 
+def through_core(case, outcome, trial):
+    """The intervals of `evaluate`, without the time that its checks and its frames take."""
+    benefit, risks = case.predicted[0] - case.predicted[1], case.predicted if trial % 2 else None
+    checked = _core.evaluation.Predictions(benefit, outcome.native(), case.z, risks, case.fold)
+    return core_intervals(checked.evaluate(SETTINGS | {"seed": trial}, 1))
+
+
 def external(n, share, trials):
-    true, predicted, _, _ = external_patients(np.random.default_rng(0), 2_000_000, share)
-    target = mean_over([true_values(predicted, true, share)])
-    rng, tally = np.random.default_rng([n, round(100 * share)]), Tally(trials)
-    for trial in range(trials):
-        _, predicted, y, z = external_patients(rng, n, share)
-        checked = native(predicted[0] - predicted[1], y, z, predicted if trial % 2 else None)
-        tally.add(core_intervals(checked.evaluate(SETTINGS | {"seed": trial}, 1)), target)
+    tally = Tally(trials)
+    for trial, case in enumerate(external_cases(n, share, trials)):
+        tally.add(through_core(case, Outcome(case.y), trial), case.target)
     return tally.worst()
 
 
@@ -187,22 +218,26 @@ def frame_intervals(result):
     yield from decision_intervals(result.net_benefit, ("model", "treat_all", "gain"))
 
 
-def claims(result):
-    """Whether any sentence or interval of the summary says that benefit exists or varies.
+def claims(intervals, threshold):
+    """Whether the intervals on which the summary rests say that benefit exists, or that it varies.
 
     The threshold is the true mean benefit, so a policy can gain only where benefit varies.
     """
-    text = " ".join(result.findings)
-    row = result.net_benefit.filter(threshold=result.threshold).row(0, named=True)
-    phrases = [RANKING_CLAIM, "varies more"] + ["too low on average"] * (result.threshold == 0)
-    gains = (row[f"{name}_lower"] or 0 for name in ("model", "gain"))
-    return any(phrase in text for phrase in phrases) or max(gains) > 0
+    sides = {key: (lower > 0) - (upper < 0) for key, lower, upper in intervals if lower is not None}
+    benefits = [("model", threshold)]
+    benefits += [("calibration_mean", None), ("risks", "event")] * (threshold == 0)
+    exists = any(sides.get(key) == 1 for key in benefits)
+    varies = bool(sides.get(("autoc", None))) or sides.get(("gain", threshold)) == 1
+    return {
+        "claims a benefit": exists,
+        "claims that it varies": varies,
+        "a claim": exists or varies,
+    }
 
 
-def cross_fitted(learner, truth, n, trials):
+def cross_fitted_cases(learner, truth, n, trials):
     (x, true), rng = population(truth), np.random.default_rng([n, list(TRUTHS).index(truth)])
-    tally, claimed, hinted = Tally(trials), 0, 0
-    for trial in range(trials):
+    for _ in range(trials):
         (rows, y, z), fold = draw(rng, true, n), np.arange(n) % FOLDS
         risks, models = np.empty((2, n)), []
         for held_out in (fold == k for k in range(FOLDS)):
@@ -210,27 +245,84 @@ def cross_fitted(learner, truth, n, trials):
             predicted = np.array([learner(x[rows[each]], y[each], x) for each in training])
             risks[:, held_out] = predicted[:, rows[held_out]]
             models.append(true_values(predicted, true, 1 / 2))
+        yield Case(tuple(risks), 1.0 * y, 1.0 * z, true[z, rows], 1.0 * fold, mean_over(models))
+
+
+def cross_fitted(learner, truth, n, trials):
+    tally, claimed, hinted = Tally(trials), 0, 0
+    for trial, case in enumerate(cross_fitted_cases(learner, truth, n, trials)):
+        control, treated = case.predicted
         result = htekit.evaluate(
-            risks[0] - risks[1],
-            outcome=y,
-            treatment=z,
-            folds=fold,
+            control - treated,
+            outcome=case.y,
+            treatment=case.z,
+            folds=case.fold,
             threshold=TRUTHS[truth][0],
             resamples=100,
             seed=trial,
             threads=1,
-            **({"risk_control": risks[0], "risk_treated": risks[1]} if trial % 2 else {}),
+            **({"risk_control": control, "risk_treated": treated} if trial % 2 else {}),
         )
-        tally.add(frame_intervals(result), mean_over(models))
-        claimed += claims(result)
+        intervals = list(frame_intervals(result))
+        tally.add(intervals, case.target)
+        claimed += claims(intervals, result.threshold)["a claim"]
         hinted += any("sign" in line for line in result.slips)
     return tally.worst() | {"a claim": claimed / trials, "a hint on the sign": hinted / trials}
+
+
+def followed(rng, case, censoring, competing):
+    """The trial's outcome as a time to event with the horizon 1, as in a scenario."""
+    chance, competes, lost = rng.random((3, len(case.y)))
+    competes = (case.y == 0) & (competes < competing)
+    to_event = np.log1p(-chance * case.risk) / np.log1p(-case.risk)
+    time = np.select([case.y == 1, competes], [to_event, chance], 1.0)
+    seen = np.minimum(time, lost / censoring) if censoring else time
+    ended = seen == time
+    return Outcome.read(case.y * ended, case.z, seen, 1.0, competes * ended)
+
+
+def ending_intervals(case, outcome):
+    """The intervals that only a time to event has: of each kind of event, and by quarter."""
+    critical, rows = SETTINGS["critical"], []
+    for name, each in outcome.endings().items():
+        row = each.risk_contrast(case.z, critical)
+        rows.append((("risks", name), row["risk_difference_lower"], row["risk_difference_upper"]))
+    if (competing := outcome.of_competing()) is not None:
+        benefit = case.predicted[0] - case.predicted[1]
+        ranked = _core.evaluation.Predictions(benefit, competing.native(), case.z, None, case.fold)
+        for k, each in enumerate(ranked.quarters(critical)):
+            rows.append((("competing", k), each["observed"]["lower"], each["observed"]["upper"]))
+    return rows
+
+
+def ending_targets(target, competing):
+    """A share of those who are spared the event have the competing one, which offsets benefit."""
+    shares = {"event": 1, "competing": -competing, "either": 1 - competing}
+    overall = {("risks", name): share * target["treat_all", 0] for name, share in shares.items()}
+    return overall | {("competing", k): -competing * target["quarters", k] for k in range(4)}
+
+
+def censored(cases, trials, *, is_null):
+    """A column for each kind of follow-up, all of the same trials."""
+    rng, tallies = np.random.default_rng(1), {each: Tally(trials) for each in FOLLOW_UPS}
+    claimed = {each: Counter() for each in FOLLOW_UPS}
+    for trial, case in enumerate(cases):
+        for (censoring, competing), tally in tallies.items():
+            outcome = followed(rng, case, censoring, competing)
+            intervals = through_core(case, outcome, trial) + ending_intervals(case, outcome)
+            tally.add(intervals, case.target | ending_targets(case.target, competing))
+            claimed[censoring, competing].update(claims(intervals, 0) if is_null else {})
+    return {
+        f"{each[0]:.0%}{', competing' * bool(each[1])}": tally.worst()
+        | {claim: count / trials for claim, count in claimed[each].items()}
+        for each, tally in tallies.items()
+    }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=["external", "folds"])
-    parser.add_argument("--trials", type=int, help="2,000 for external, and 500 for folds")
+    parser.add_argument("--trials", type=int, help="500 for folds, and 2,000 for the others")
     parser.add_argument("--patients", type=int, default=800, help="in a cross-fitted trial")
     options = parser.parse_args()
     if "external" in options.tables:
@@ -249,6 +341,17 @@ def main():
                 for truth in TRUTHS
             }
         )
+    trials = options.trials or 2000
+    timed = {
+        ("censored-external", "varying"): external_cases(600, 1 / 2, trials),
+        ("censored-external", "no benefit"): external_cases(600, 1 / 2, trials, effect=0),
+        ("censored-folds", "no benefit"): cross_fitted_cases(logistic, "no benefit", 600, trials),
+        ("censored-folds", "varying"): cross_fitted_cases(logistic, "varying", 600, trials),
+    }
+    for (table, truth), cases in timed.items():
+        if table in options.tables:
+            print(f"{table}, {truth}\n")
+            print_table(censored(cases, trials, is_null=truth == "no benefit"))
 
 
 if __name__ == "__main__":
