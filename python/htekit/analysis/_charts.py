@@ -77,10 +77,10 @@ def _risk_curves(analysis: Estimates) -> Spec:
         curves = curves.drop_nulls("stratum")
     kinds = {"risk": "event", "competing_risk": "competing event"}
     lines = curves.unpivot(list(kinds), index=["stratum", "arm", "time"]).drop_nulls("value")
-    lines = lines.with_columns(100 * pl.col("value"), kind=pl.col("variable").replace(kinds))
+    lines = lines.with_columns(pl.col("value") * 100, kind=pl.col("variable").replace(kinds))
     ticks, top = time_ticks(horizon), max(lines["value"].to_numpy().max(), 1.0)
     x = axis(tidy(analysis.intake.time), domain=[0, horizon], nice=False)
-    x["axis"] = {"values": ticks, "format": ",~g", "labelFlush": False}
+    x["axis"] = {"values": ticks, "format": ",.12~g", "labelFlush": False}
     styles = {"color": series(_ARMS, ARM_COLOURS), "y": axis("Risk (%)", domain=[0, top])}
     channels = {"x": "time", "y": "value", "color": "arm"}
     if analysis.has_competing:
