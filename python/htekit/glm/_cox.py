@@ -126,8 +126,9 @@ def cox(
     size = 8 * ((rows + events) * (cols + len(groups) + 10) + cols**2 * (6 + rows // 16_384))
     require_memory("This Cox regression", int(size), remedy="Use fewer rows or columns.")
     # The core never reads the rows that are in no risk set.
-    is_unread = time < time[event > 0].min() if numbers is None and weights is None else ...
-    if not np.isfinite(matrix[is_unread]).all():
+    is_plain = numbers is None and weights is None
+    unread = np.flatnonzero(time < time.compress(event > 0).min()) if is_plain else ...
+    if not np.isfinite(matrix[unread]).all():
         require_finite("x", matrix)
     with naming_bad_values(matrix):
         fit, log_hazard = _core.cox.fit(

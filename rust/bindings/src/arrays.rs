@@ -71,7 +71,9 @@ pub fn to_columns<'a>(view: ArrayView2<'a, f64>) -> Vec<Cow<'a, [f64]>> {
     let values = by_row.as_slice().expect("it is contiguous");
     let mut columns: Vec<_> = (0..cols).map(|_| Vec::with_capacity(rows)).collect();
     for block in values.chunks(BLOCK * cols) {
-        append_rows(&mut columns, block);
+        for (j, column) in columns.iter_mut().enumerate() {
+            column.extend(block.chunks_exact(cols).map(|row| row[j]));
+        }
     }
     columns.into_iter().map(Cow::Owned).collect()
 }
@@ -82,27 +84,17 @@ pub fn select_rows(
     rows: &[usize],
     workers: &Workers,
 ) -> Result<Vec<Vec<f64>>> {
-    let cols = view.ncols();
-    let Some(values) = view.to_slice().filter(|_| cols > 1) else {
+    let Some(values) = view.to_slice() else {
         return workers.map(to_columns(view), |column| Ok(gather(&column, rows)));
     };
+    let cols = view.ncols();
     let mut columns: Vec<_> = (0..cols).map(|_| Vec::with_capacity(rows.len())).collect();
-    let mut block = Vec::new();
-    for rows in rows.chunks(BLOCK) {
-        block.clear();
-        for row in rows {
-            block.extend_from_slice(&values[row * cols..][..cols]);
+    for block in rows.chunks(BLOCK) {
+        for (j, column) in columns.iter_mut().enumerate() {
+            column.extend(block.iter().map(|row| values[row * cols + j]));
         }
-        append_rows(&mut columns, &block);
     }
     Ok(columns)
-}
-
-fn append_rows(columns: &mut [Vec<f64>], by_row: &[f64]) {
-    let cols = columns.len();
-    for (j, column) in columns.iter_mut().enumerate() {
-        column.extend(by_row.chunks_exact(cols).map(|row| row[j]));
-    }
 }
 
 /// Hands a matrix to NumPy without copying it.

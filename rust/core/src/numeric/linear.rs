@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 use serde::{Deserialize, Serialize};
 
 use super::Matrix;
-use super::simd::{LANES, Lanes, load, store, vectorized};
+use super::simd::{Lanes, vectorized, zip_lanes};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Linear {
@@ -53,15 +53,13 @@ fn accumulate<S: Simd>(simd: S, linear: &Linear, x: &Matrix, first: usize, out: 
         for (j, &slope) in linear.slopes.iter().enumerate() {
             let slope = Lanes::splat(simd, slope);
             let column = &x.column(j)[first + block * BLOCK..][..sums.len()];
-            let (whole_sums, last_sums) = sums.as_chunks_mut::<LANES>();
-            let (whole, last) = column.as_chunks::<LANES>();
-            for (sum, value) in whole_sums.iter_mut().zip(whole) {
-                store(load(simd, value).mul_add(slope, load(simd, sum)), sum);
-            }
-            if !last.is_empty() {
-                let sum = load(simd, last).mul_add(slope, load(simd, last_sums));
-                store(sum, last_sums);
-            }
+            zip_lanes(
+                simd,
+                sums,
+                column,
+                #[inline(always)]
+                |sum, value| value.mul_add(slope, sum),
+            );
         }
     }
 }

@@ -46,6 +46,24 @@ pub fn store<S: Simd>(lanes: Lanes<S>, out: &mut [f64]) {
     }
 }
 
+/// Replaces each of `out` by `combine` of it and the matching one of `values`.
+#[inline(always)]
+pub fn zip_lanes<S: Simd>(
+    simd: S,
+    out: &mut [f64],
+    values: &[f64],
+    combine: impl Fn(Lanes<S>, Lanes<S>) -> Lanes<S>,
+) {
+    let ((whole_out, last_out), (whole, last)) =
+        (out.as_chunks_mut::<LANES>(), values.as_chunks::<LANES>());
+    for (out, values) in whole_out.iter_mut().zip(whole) {
+        store(combine(load(simd, out), load(simd, values)), out);
+    }
+    if !last.is_empty() {
+        store(combine(load(simd, last_out), load(simd, last)), last_out);
+    }
+}
+
 /// Horner's rule, with the coefficients from the highest power down.
 #[inline(always)]
 pub fn polynomial<S: Simd>(x: Lanes<S>, coefficients: &[f64]) -> Lanes<S> {
@@ -202,6 +220,19 @@ pub fn mean(values: &[f64]) -> f64 {
         sum.reduce_sum()
     }
     vectorized!(simd => run(simd, values)) / values.len() as f64
+}
+
+/// The inner product of two long vectors of the same length.
+#[inline(always)]
+pub fn inner_product<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
+    let ((whole_a, last_a), (whole_b, last_b)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [Lanes::splat(simd, 0.0); 2];
+    for (a, b) in whole_a.iter().zip(whole_b) {
+        for (k, sum) in sums.iter_mut().enumerate() {
+            *sum = load(simd, &a[k * LANES..]).mul_add(load(simd, &b[k * LANES..]), *sum);
+        }
+    }
+    (last_a.iter().zip(last_b)).fold((sums[0] + sums[1]).reduce_sum(), |sum, (a, b)| sum + a * b)
 }
 
 /// Whether `flaw` gives 0 for every value. The loop has no early exit, so that it is vectorised.

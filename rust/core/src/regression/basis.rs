@@ -15,9 +15,9 @@ use fearless_simd_macros::simd;
 
 use super::newton::Solution;
 use super::{Fit, not_converged};
-use crate::numeric::cholesky::{Cholesky, add_scaled, dot};
+use crate::numeric::cholesky::{Cholesky, add_scaled};
 use crate::numeric::gram::{Group, Tile, fill, fill_with};
-use crate::numeric::simd::{LANES, Lanes, extremes, load, store, vectorized};
+use crate::numeric::simd::{LANES, Lanes, extremes, inner_product, load, vectorized, zip_lanes};
 use crate::numeric::{Matrix, Workers, ranges};
 use crate::{Error, Result};
 
@@ -177,18 +177,32 @@ impl<'a> Basis<'a> {
 
     /// Each row's linear predictor under these coefficients.
     pub fn predict(&self, coef: &[f64], workers: &Workers) -> Result<Vec<f64>> {
+        const BLOCK: usize = 1024;
         #[simd]
         fn run<S: Simd>(simd: S, basis: &Basis, coef: &[f64], first: usize, out: &mut [f64]) {
-            let (mut tile, mut sums) = (Tile::new(basis.cols()), [Group::ZERO; Tile::MAX_GROUPS]);
-            for rows in ranges(0..out.len(), tile.capacity()) {
-                basis.read(simd, first + rows.start..first + rows.end, &mut tile);
-                tile.combine(simd, coef, &mut sums, Group::set);
-                for (sum, out) in sums.iter().zip(out[rows].chunks_mut(LANES)) {
-                    store(sum.get(simd), out);
+            // A block of sums stays in the first-level cache while the columns stream past.
+            for (block, sums) in out.chunks_mut(BLOCK).enumerate() {
+                for (column, &slope) in basis.columns.iter().zip(coef) {
+                    let Some(values) = &column.values else {
+                        sums.fill(slope);
+                        continue;
+                    };
+                    let (scale, shift) = (column.scale, -column.center * column.scale);
+                    let values = &values[first + block * BLOCK..][..sums.len()];
+                    zip_lanes(
+                        simd,
+                        sums,
+                        values,
+                        #[inline(always)]
+                        |sum, value| value.mul_add(scale, shift).mul_add(slope, sum),
+                    );
                 }
             }
         }
         let mut values = vec![0.0; self.rows];
+        if coef.iter().all(|&slope| slope == 0.0) {
+            return Ok(values);
+        }
         workers.map(values.chunks_mut(CHUNK).enumerate(), |(chunk, out)| {
             vectorized!(simd => run(simd, self, coef, chunk * CHUNK, out));
             Ok(())
@@ -200,7 +214,9 @@ impl<'a> Basis<'a> {
     pub fn inner_products(&self, values: &[f64], workers: &Workers) -> Result<Vec<f64>> {
         workers.map(
             self.centered().zip(self.scales()),
-            |((column, _), scale)| Ok(scale * vectorized!(_simd => dot(column, values))),
+            |((column, _), scale)| {
+                Ok(scale * vectorized!(simd => inner_product(simd, column, values)))
+            },
         )
     }
 
@@ -327,7 +343,7 @@ fn typical(values: &[f64]) -> f64 {
 pub fn center_within(values: &mut [f64], strata: &[Range<usize>]) -> Vec<f64> {
     let center = |rows: &Range<usize>| {
         let center = typical(&values[rows.clone()]);
-        (values[rows.clone()].iter_mut()).for_each(|value| *value -= center);
+        vectorized!(_simd => (values[rows.clone()].iter_mut()).for_each(|value| *value -= center));
         center
     };
     strata.iter().map(center).collect()

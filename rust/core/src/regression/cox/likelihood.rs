@@ -11,7 +11,9 @@ use fearless_simd_macros::simd;
 use super::RiskSets;
 use crate::Result;
 use crate::numeric::gram::{Group, Tile, fill, gram};
-use crate::numeric::simd::{LANES, exp, extremes, ln, load, store, vectorized};
+use crate::numeric::simd::{
+    LANES, exp, extremes, inner_product, ln, load, store, vectorized, zip_lanes,
+};
 use crate::numeric::{Workers, ranges};
 use crate::regression::basis::{Basis, CHUNK, center_within};
 use crate::regression::likelihood::Likelihood;
@@ -51,7 +53,7 @@ impl<'a> Hazards<'a> {
 
     /// Each row's expected number of events.
     pub fn expected(&self) -> Vec<f64> {
-        self.share_out(&self.increments)
+        self.sets.accumulate(&self.weighted, &self.increments)
     }
 
     /// Each term's mean of a column, over its risk set and weighted by hazard.
@@ -61,11 +63,8 @@ impl<'a> Hazards<'a> {
 
     /// For each row, the sum over the terms of `values` times the row's chance of being the event.
     pub fn expectation(&self, values: Vec<f64>) -> Vec<f64> {
-        self.share_out(&times(values, &self.increments))
-    }
-
-    fn share_out(&self, values: &[f64]) -> Vec<f64> {
-        times(self.sets.accumulate(values), &self.weighted)
+        self.sets
+            .accumulate(&self.weighted, &times(values, &self.increments))
     }
 
     pub fn likelihood(&self, basis: &Basis, workers: &Workers) -> Result<Likelihood> {
@@ -113,29 +112,29 @@ pub fn times(mut values: Vec<f64>, factors: &[f64]) -> Vec<f64> {
 }
 
 #[simd]
-fn hazards<'a, S: Simd>(simd: S, sets: &'a RiskSets, mut ratios: Vec<f64>) -> Hazards<'a> {
-    let centers = center_within(&mut ratios, &sets.stratum_rows());
-    let (low, high, _) = extremes(simd, &ratios);
-    let has_overflowed = high.max(-low) > MAX_PREDICTOR && {
-        let rows = || ratios.iter().zip(&sets.events);
+fn hazards<'a, S: Simd>(simd: S, sets: &'a RiskSets, mut predictors: Vec<f64>) -> Hazards<'a> {
+    let centers = center_within(&mut predictors, &sets.stratum_rows());
+    let (low, high, _) = extremes(simd, &predictors);
+    let mut has_overflowed = false;
+    if high.max(-low) > MAX_PREDICTOR {
+        let rows = || predictors.iter().zip(&sets.events);
         let low_events = rows().filter(|&(&u, &events)| u < -MAX_PREDICTOR && events > 0.0);
-        low_events.count() > 1 || rows().filter(|&(&u, _)| u > MAX_PREDICTOR).count() > 1
-    };
-    let mut loglik = load(simd, &[]);
-    let mut weighted = vec![0.0; ratios.len()];
-    let rows = (ratios.chunks_mut(LANES).zip(weighted.chunks_mut(LANES)))
-        .zip(sets.weights.chunks(LANES).zip(sets.events.chunks(LANES)));
-    for ((ratios, weighted), (weights, events)) in rows {
-        let predictor = load(simd, ratios).max(-MAX_PREDICTOR).min(MAX_PREDICTOR);
-        loglik = predictor.mul_add(load(simd, events), loglik);
-        let ratio = exp(predictor);
-        store(ratio, ratios);
-        store(ratio * load(simd, weights), weighted);
+        has_overflowed =
+            low_events.count() > 1 || rows().filter(|&(&u, _)| u > MAX_PREDICTOR).count() > 1;
+        (predictors.iter_mut()).for_each(|u| *u = u.clamp(-MAX_PREDICTOR, MAX_PREDICTOR));
     }
-    let mut increments = sets.sum(&ratios, &sets.weights);
+    let (observed, mut weighted) = (inner_product(simd, &predictors, &sets.events), predictors);
+    zip_lanes(
+        simd,
+        &mut weighted,
+        &sets.weights,
+        #[inline(always)]
+        |predictor, weight| exp(predictor) * weight,
+    );
+    let (mut increments, mut logs) = (sets.sum(&weighted, &sets.ones), load(simd, &[]));
     increments.resize(sets.terms().next_multiple_of(LANES), 1.0);
     for sums in increments.as_chunks_mut::<LANES>().0 {
-        loglik -= ln(load(simd, sums));
+        logs += ln(load(simd, sums));
         store(load(simd, &[1.0; LANES]) / load(simd, sums), sums);
     }
     increments.truncate(sets.terms());
@@ -145,7 +144,7 @@ fn hazards<'a, S: Simd>(simd: S, sets: &'a RiskSets, mut ratios: Vec<f64>) -> Ha
         increments,
         centers,
         has_overflowed,
-        deviance: -2.0 * loglik.reduce_sum(),
+        deviance: 2.0 * (logs.reduce_sum() - observed),
     }
 }
 

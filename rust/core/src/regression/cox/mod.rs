@@ -22,6 +22,7 @@ use super::basis::{Basis, center_within};
 use super::newton::Precision;
 use super::{Fit, Status, firth, maximize, not_converged};
 use crate::numeric::cholesky::add_scaled;
+use crate::numeric::simd::vectorized;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
@@ -68,7 +69,7 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
     let with_baselines = |fit: Fit| {
         let mut predictors = vec![0.0; sets.rows().len()];
         for (column, &slope) in columns.iter().zip(&fit.coef) {
-            add_scaled(&mut predictors, slope, column);
+            vectorized!(_simd => add_scaled(&mut predictors, slope, column));
         }
         let hazards = Hazards::new(sets, predictors);
         if hazards.has_overflowed {

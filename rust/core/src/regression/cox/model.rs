@@ -18,7 +18,7 @@ pub struct Cox<'a> {
 
 impl<'a> Cox<'a> {
     pub fn new(sets: &'a RiskSets) -> Self {
-        let total_weight = dot(&sets.weights, &vec![1.0; sets.weights.len()]);
+        let total_weight = dot(&sets.weights, &sets.ones);
         Self { sets, total_weight }
     }
 

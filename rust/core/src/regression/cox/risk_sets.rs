@@ -16,8 +16,8 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::{FollowUp, Moment};
-use crate::numeric::cholesky::{add_scaled, dot};
-use crate::numeric::simd::vectorized;
+use crate::numeric::cholesky::add_scaled;
+use crate::numeric::simd::{inner_product, vectorized};
 use crate::numeric::{gather, rows_where};
 
 #[derive(Debug, Clone)]
@@ -47,6 +47,7 @@ pub struct RiskSets {
     /// The number of strata that were given, with or without events.
     pub(super) given: usize,
     pub(super) weights: Vec<f64>,
+    pub(super) ones: Vec<f64>,
     /// Each row's weight if it is an event, else 0.
     pub(super) events: Vec<f64>,
     pub(super) run_of: Vec<u32>,
@@ -108,6 +109,7 @@ impl RiskSets {
         self.rows.extend(at_risk);
         (self.rows).extend(earlier.iter().filter(|&&row| follow_up.competes(row)));
         let rows = &self.rows[first_row..];
+        self.ones.resize(self.rows.len(), 1.0);
         match weights {
             Some(weights) => self.weights.extend(rows.iter().map(|&row| weights[row])),
             None => self.weights.resize(self.rows.len(), 1.0),
@@ -200,6 +202,17 @@ impl RiskSets {
         self.strata.last().map_or(0, |last| last.runs.end)
     }
 
+    /// The rows of a stratum's first run, and its other rows. The first run holds everyone who was
+    /// followed to the horizon. They are often most of the rows, and can be taken together.
+    fn split_first_run(
+        &self,
+        Stratum { rows, runs, .. }: &Stratum,
+    ) -> (Range<usize>, Range<usize>) {
+        let count =
+            self.run_of[rows.clone()].partition_point(|&run| run as usize == runs.start + 1);
+        (rows.start..rows.start + count, rows.start + count..rows.end)
+    }
+
     /// For each term, the sum of `hazards` times `column` over its risk set.
     pub(super) fn sum(&self, hazards: &[f64], column: &[f64]) -> Vec<f64> {
         let [sums] = self.sums(hazards, [column]);
@@ -213,8 +226,8 @@ impl RiskSets {
     }
 
     /// For each row, the sum of `values` over the terms in whose risk sets it is, each multiplied
-    /// by how much the row counts there. This is the transpose of [`Self::sum`].
-    pub(super) fn accumulate(&self, values: &[f64]) -> Vec<f64> {
+    /// by the row's hazard and by how much it counts there. This is the transpose of [`Self::sum`].
+    pub(super) fn accumulate(&self, hazards: &[f64], values: &[f64]) -> Vec<f64> {
         let mut by_run = vec![0.0; self.runs()];
         for (&Term { run, gone }, value) in self.terms.iter().zip(values) {
             by_run[run as usize] += (1.0 - gone) * value;
@@ -223,7 +236,14 @@ impl RiskSets {
         for stratum in &self.strata {
             cumulate(by_run[stratum.runs.clone()].iter_mut().rev());
         }
-        let mut totals = Vec::from_iter(self.run_of.iter().map(|&run| by_run[run as usize]));
+        let mut totals = Vec::with_capacity(hazards.len());
+        for stratum in &self.strata {
+            let (first, rest) = self.split_first_run(stratum);
+            let shared = by_run[stratum.runs.start + 1];
+            totals.extend(hazards[first].iter().map(|hazard| hazard * shared));
+            let rest = hazards[rest.clone()].iter().zip(&self.run_of[rest]);
+            totals.extend(rest.map(|(hazard, &run)| hazard * by_run[run as usize]));
+        }
         for group in &self.competing {
             by_run.fill(0.0);
             for ((term, value), followed) in self.terms.iter().zip(values).zip(&group.followed) {
@@ -233,7 +253,7 @@ impl RiskSets {
                 cumulate(by_run[stratum.runs.clone()].iter_mut());
             }
             for &(row, weight) in &group.rows {
-                totals[row] += weight * by_run[self.run_of[row] as usize];
+                totals[row] += weight * hazards[row] * by_run[self.run_of[row] as usize];
             }
         }
         totals
@@ -296,21 +316,19 @@ fn cumulate<'a>(values: impl Iterator<Item = &'a mut f64>) {
 
 #[simd]
 fn running_sums<S: Simd, const N: usize>(
-    _simd: S,
+    simd: S,
     sets: &RiskSets,
     hazards: &[f64],
     x: [&[f64]; N],
 ) -> [Vec<f64>; N] {
     let mut by_run = vec![[0.0; N]; sets.runs()];
-    for Stratum { rows, runs, .. } in &sets.strata {
-        // The first run holds everyone who was followed to the horizon, who are often most.
-        let long = sets.run_of[rows.clone()].partition_point(|&run| run as usize == runs.start + 1);
-        let (first, rest) = (rows.start..rows.start + long, rows.start + long..rows.end);
+    for stratum in &sets.strata {
+        let (first, rest) = sets.split_first_run(stratum);
         let mut sums = [0.0; N];
         for j in 0..N {
-            sums[j] = dot(&hazards[first.clone()], &x[j][first.clone()]);
+            sums[j] = inner_product(simd, &hazards[first.clone()], &x[j][first.clone()]);
         }
-        by_run[runs.start + 1] = sums;
+        by_run[stratum.runs.start + 1] = sums;
         let (run_of, hazards) = (&sets.run_of[rest.clone()], &hazards[rest.clone()]);
         let x: [&[f64]; N] = from_fn(|j| &x[j][rest.clone()][..run_of.len()]);
         for (row, (&run, hazard)) in run_of.iter().zip(hazards).enumerate() {
