@@ -93,6 +93,8 @@ if __name__ == "__main__":
         for is_cut in (True, False):
             compare_fits(*size, is_cut)
     compare_resamples()
-    print("\n| a default `analyze` | binary | time to event | ratio (target 2) |\n|---|--:|--:|--:|")
+    print(
+        "\n| a default `analyze` | binary | time to event | ratio (target 2) |\n|---|--:|--:|--:|"
+    )
     for size in [(600, 10), *SIZES[:2]]:
         compare_analyses(*size)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from htekit._text import listing, tidy
+from htekit._text import listing, quoted, tidy
 from htekit.analysis._estimates import Estimates
 from htekit.analysis._wording import discriminates, interval, time_style
 from htekit.pages import follow_up
@@ -46,7 +46,9 @@ def _overall(analysis: Estimates) -> str:
     }[show.side(row, "risk_difference")]
     occurred = "It occurred"
     if analysis.has_time:
-        occurred = f"Allowing for censoring, it occurred {follow_up.by_horizon(analysis.intake)}"
+        occurred = (
+            f"Allowing for censoring, the event occurred {follow_up.by_horizon(analysis.intake)}"
+        )
     return (
         f"{verdict} {occurred} in {show.percent(row['risk_treated'])} of treated patients "
         f"({analysis.intake.treated}) and {show.percent(row['risk_control'])} of controls "
@@ -85,7 +87,7 @@ def _over_time(analysis: Estimates) -> str:
     gained = show.with_limits(row, "time_gained", time_style(analysis))
     return (
         f"{text}. The time gained before the horizon, by preventing or delaying the event, was "
-        f"{gained} for an average patient, in the units of {tidy(analysis.intake.time)}."
+        f"{gained} for an average patient, in the units of {quoted(analysis.intake.time)}."
     )
 
 
