@@ -5,7 +5,7 @@ use std::iter::zip;
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use crate::numeric::simd::{LANES, Lanes, load, vectorized};
+use crate::numeric::simd::{LANES, Lanes, load, mean, vectorized};
 
 /// A population's predicted benefits beside its true ones.
 pub struct AgainstTruth<'a> {
@@ -46,7 +46,8 @@ impl AgainstTruth<'_> {
         let terms =
             zip((self.benefit)(), self.truth).map(|(&benefit, &truth)| term(benefit, truth));
         match self.copies {
-            None => terms.sum::<f64>() / self.truth.len() as f64,
+            // Collecting the terms lets both loops be vectorised, which a running sum is not.
+            None => mean(&Vec::from_iter(terms)),
             Some(copies) => {
                 zip(terms, copies).map(|(term, n)| term * n).sum::<f64>()
                     / copies.iter().sum::<f64>()

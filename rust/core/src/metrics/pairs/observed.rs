@@ -8,26 +8,26 @@
 use fearless_simd::{prelude::*, u32x8};
 use fearless_simd_macros::simd;
 
-use super::Arms;
 use super::arms::require_rankable;
 use crate::Result;
-use crate::numeric::Workers;
 use crate::numeric::simd::vectorized;
 use crate::numeric::sort::Quantiser;
 use crate::outcome::is_zero_or_one;
 use crate::trial::require_both_arms;
 
 const BINS: usize = 256;
-/// The histogram has a cell for each arm, bin and outcome, numbered in that order of significance.
+/// The histogram has a cell for each arm, bin and outcome (0 or not), numbered in that order of
+/// significance.
 const CELLS: usize = 2 * BINS * 2;
 
-/// The `observed` benefit of [`Arms::quarters`].
+/// The `observed` benefit of [`super::Arms::quarters`]. For outcomes other than 0 and 1, its last
+/// bits depend on the order of the rows.
 pub fn observed_by_quarter(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<[f64; 4]> {
     let [one, two, three, all] = observed_through(benefit, y, z, [1, 2, 3, 4])?;
     Ok([one, two - one, three - two, all - three])
 }
 
-/// The extreme quartile difference of [`Arms::quarters`].
+/// The extreme quartile difference of [`super::Arms::quarters`].
 pub fn eqd(benefit: &[f64], y: &[f64], z: &[f64]) -> Result<f64> {
     let [one, three, all] = observed_through(benefit, y, z, [1, 3, 4])?;
     Ok(all - three - one)
@@ -41,12 +41,6 @@ fn observed_through<const N: usize>(
     quarters: [usize; N],
 ) -> Result<[f64; N]> {
     assert!(benefit.len() == y.len() && benefit.len() == z.len());
-    if !is_zero_or_one(y) {
-        let observed = Arms::rank(benefit, y, z, &Workers::default())?
-            .quarters()
-            .observed;
-        return Ok(quarters.map(|count| observed[..count].iter().sum()));
-    }
     require_rankable(benefit)?;
     let quantiser = Quantiser::new(benefit, BINS.ilog2());
     let mut cells = vec![0; benefit.len()];
@@ -55,26 +49,34 @@ fn observed_through<const N: usize>(
     for &cell in &cells {
         counts[cell as usize % CELLS] += 1;
     }
+    // Outcomes of 0 and 1 are already summed by their counts.
+    let mut sums: [f64; 2 * BINS] = std::array::from_fn(|bin| counts[2 * bin + 1].into());
+    if !is_zero_or_one(y) {
+        sums.fill(0.0);
+        for (&cell, y) in cells.iter().zip(y) {
+            sums[cell as usize % CELLS / 2] += y;
+        }
+    }
     let arms = counts.as_chunks::<{ 2 * BINS }>().0;
     let sizes = [0, 1].map(|arm| arms[arm].iter().sum::<u32>() as usize);
     require_both_arms(sizes)?;
     let [control, treated] = [0, 1].map(|arm| {
         let bins = arms[arm].as_chunks::<2>().0;
-        let (mut bin, mut patients, mut events) = (0, 0, 0);
+        let (mut bin, mut patients, mut events) = (0, 0, 0.0);
         let through = quarters.map(|quarters| {
             while let Some(&[others, cases]) = bins.get(bin)
                 && 4 * (patients + (others + cases) as usize) <= quarters * sizes[arm]
             {
+                events += sums[arm * BINS + bin];
                 bin += 1;
                 patients += (others + cases) as usize;
-                events += cases;
             }
             let wanted = (quarters * sizes[arm] - 4 * patients) as f64 / 4.0;
             if wanted == 0.0 {
-                return f64::from(events);
+                return events;
             }
             let rows = vectorized!(simd => rows_in(simd, &cells, (arm * BINS + bin) as u32));
-            f64::from(events) + events_among_lowest(wanted, &rows, benefit, y)
+            events + events_among_lowest(wanted, &rows, benefit, y)
         });
         through.map(|events| events * 4.0 / sizes[arm] as f64)
     });
@@ -114,21 +116,21 @@ fn rows_in<S: Simd>(simd: S, cells: &[u32], bin: u32) -> Vec<usize> {
     rows
 }
 
-/// The number of events among the `wanted` lowest of these rows. Tied patients share their events.
+/// The sum of the outcomes of the `wanted` lowest of these rows. Tied patients share their mean.
 fn events_among_lowest(wanted: f64, rows: &[usize], benefit: &[f64], y: &[f64]) -> f64 {
     let mut values: Vec<f64> = rows.iter().map(|&row| benefit[row]).collect();
     let edge = *values
         .select_nth_unstable_by(wanted as usize, f64::total_cmp)
         .1;
-    let (mut lower, mut lower_events, mut tied, mut tied_events) = (0u32, 0u32, 0u32, 0u32);
+    let (mut lower, mut lower_events, mut tied, mut tied_events) = (0u32, 0.0, 0u32, 0.0);
     for &row in rows {
-        let (is_lower, is_tied, event) = (benefit[row] < edge, benefit[row] == edge, y[row] != 0.0);
+        let (is_lower, is_tied) = (benefit[row] < edge, benefit[row] == edge);
         lower += u32::from(is_lower);
-        lower_events += u32::from(is_lower & event);
+        lower_events += f64::from(is_lower) * y[row];
         tied += u32::from(is_tied);
-        tied_events += u32::from(is_tied & event);
+        tied_events += f64::from(is_tied) * y[row];
     }
-    f64::from(lower_events) + (wanted - f64::from(lower)) * f64::from(tied_events) / f64::from(tied)
+    lower_events + (wanted - f64::from(lower)) * tied_events / f64::from(tied)
 }
 
 #[cfg(test)]
@@ -137,6 +139,8 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::metrics::pairs::Arms;
+    use crate::numeric::Workers;
     use crate::testing::seeded;
 
     proptest! {
@@ -147,9 +151,10 @@ mod tests {
             patients in vec((-1.0..1.0f64, any::<bool>(), any::<bool>()), 1..400),
             levels in prop_oneof![Just(0.1), Just(3.0), Just(1e9)],
             skew in 1..30i32,
+            spread in prop_oneof![Just(0.0), Just(0.5)],
         ) {
             let benefit: Vec<f64> = patients.iter().map(|patient| (patient.0 * levels).round().powi(skew)).collect();
-            let (y, z): (Vec<_>, Vec<_>) = patients.iter().map(|patient| (f64::from(patient.1), f64::from(patient.2))).unzip();
+            let (y, z): (Vec<_>, Vec<_>) = patients.iter().map(|patient| (f64::from(patient.1) + spread * (1e3 * patient.0).sin(), f64::from(patient.2))).unzip();
             match (observed_by_quarter(&benefit, &y, &z), Arms::rank(&benefit, &y, &z, &Workers::default()).map(|arms| arms.quarters())) {
                 (Ok(found), Ok(wanted)) => {
                     prop_assert!((eqd(&benefit, &y, &z).unwrap() - wanted.eqd()).abs() < 1e-13);

@@ -67,7 +67,7 @@ impl FollowUp<'_> {
     /// The life table of rows from [`Self::sorted`], in rising order of time. Their weights must be
     /// positive.
     pub fn life_table(&self, sorted: &[usize], weights: Option<&[f64]>) -> Vec<Moment> {
-        let (mut table, mut at_risk, mut first) = (Vec::new(), 0.0, 0);
+        let (mut table, mut at_risk, mut first) = (Vec::with_capacity(sorted.len()), 0.0, 0);
         for tied in sorted.chunk_by(|&a, &b| self.time[a] == self.time[b]) {
             let [mut leaving, mut events, mut competing] = [0.0; 3];
             for &row in tied {
