@@ -39,10 +39,11 @@ def test_a_loaded_model_predicts_the_same_bits(trial, frame, method, tmp_path):
         loaded.predict()
 
 
-def test_a_model_of_format_version_1_opens():
-    risk = json.loads(VERSION_1.read_bytes())["predictor"]["risk"]
+@pytest.mark.parametrize("path", [VERSION_1, VERSION_1.with_name("version-2.json")])
+def test_a_model_of_an_earlier_format_opens(path):
+    risk = json.loads(path.read_bytes())["predictor"]["risk"]
     u = risk["intercept"] + np.dot(risk["slopes"], [70, 0])
-    predicted = htekit.load_model(VERSION_1).predict(pl.DataFrame({"age": [70], "sex": ["male"]}))
+    predicted = htekit.load_model(path).predict(pl.DataFrame({"age": [70], "sex": ["male"]}))
     assert predicted["baseline_risk"][0] == pytest.approx(expit(u), abs=1e-14)
     assert predicted.columns[-2:] == ["benefit_lower", "benefit_upper"]
 
