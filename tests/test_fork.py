@@ -4,6 +4,7 @@ import multiprocessing
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -42,6 +43,7 @@ def made(tmp_path_factory):
         replications=10,
         methods=["linear", "constant"],
     )
+    times = np.arange(1.0, trial.n + 1)
     numbers = pl.DataFrame(trial.x)
     return {name: getattr(htekit, name) for name in htekit.__all__} | globals() | locals()
 
@@ -53,6 +55,7 @@ WORK = [
     "htekit.load_model(folder / 'model.json').curve([0.1, 0.2])",
     "glm.logistic(trial.x, trial.y).predict(trial.x)",
     "glm.elastic_net_cv(trial.x, trial.y).lambda_min",
+    "glm.cox(trial.x, times, trial.y).coef",
     "metrics.c_for_benefit(benefit, **observed)",
     "metrics.ici_for_benefit(pl.Series(benefit), **observed)",
     "metrics.benefit_by_quarter(benefit, **observed)",

@@ -232,7 +232,7 @@ class Writer:
             with suppress(OSError):  # The folder stays if it has anything else.
                 (self._folder / PIECES).rmdir()
         self._record(current=[RESULTS, SUMMARY])
-        self.saved = Saved(self._folder, self.manifest, self._catalog)
+        self.saved.follow_fold(dict(run._ids["scenario", KEY].rows()), kept)
 
     def _set_unlisted_rows_apart(self, run: Run) -> set[Path]:
         """Keep as pieces the scenarios that have no id, because `scenarios.parquet` was removed."""

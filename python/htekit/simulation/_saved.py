@@ -85,6 +85,15 @@ class Saved:
         self._register(rows.lazy(), piece)
         return piece
 
+    def follow_fold(self, keys: dict[int, str], kept: set[Path]) -> None:
+        """Take note that `results.parquet` now has the rows of `keys`, and `kept` the others."""
+        with (self.folder / RESULTS).open("rb") as file:
+            self._identity = _identity(file)
+        self._keys, self._ids = keys, {key: number for number, key in keys.items()}
+        self.pieces, self._overlaps = dict.fromkeys(kept), False
+        for spans in self._spans.values():
+            spans[:] = {span for span in spans if span[2] in kept}
+
     def missing(self, key: str, methods: Iterable[str], count: int) -> dict[tuple[str, ...], int]:
         """A scenario's first `count` replications, split by the methods that they lack."""
         parts: dict[tuple[str, ...], int] = {(): first(count)}
@@ -180,14 +189,19 @@ class Saved:
             ordered = rows.select(_ROW).sort(KEY, "method", "replication").collect()
             stretch = replication - pl.int_range(pl.len())
             stretches = ordered.group_by(KEY, "method", stretch=stretch).agg(**bounds)
-        for key, method, start, stop in stretches.select(KEY, "method", "start", "stop").rows():
+        held = self.held
+        shared = stretches.group_by(KEY, "start", "stop").agg("method")
+        for key, start, stop, methods in shared.rows():
             added = first(stop - start) << start
-            self._overlaps |= bool(self.held[key, method] & added)
-            self.held[key, method] |= added
+            for method in methods:
+                earlier = held[key, method]
+                held[key, method] = earlier | added
+                if earlier & added:
+                    self._overlaps = True
+            if piece:
+                self._spans[key].append((start, stop, piece))
         if piece:
             self.pieces[piece] = None
-            for key, start, stop in stretches.select(KEY, "start", "stop").unique().rows():
-                self._spans[key].append((start, stop, piece))
         selected = rows.select("selected").drop_nulls().unique().collect(engine="streaming")
         self.candidates.update(selected["selected"])
 
