@@ -86,7 +86,7 @@ def test_a_file_or_another_order_of_rows_gives_the_same_scenario(tmp_path):
     )
     assert study.scenarios.equals(frame)
     trial = htekit.simulate_trial(frame, resampled=table)
-    for same in (study.resampled, tmp_path / "world.csv"):
+    for same in (study.resampled, tmp_path / "world.csv", table.lazy(), table.to_pandas()):
         assert htekit.simulate_trial(frame, resampled=same).equals(trial)
 
 

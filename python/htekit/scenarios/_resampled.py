@@ -7,6 +7,7 @@ import os
 from typing import TYPE_CHECKING
 
 import numpy as np
+import polars as pl
 
 from htekit._arrays import Floats, Values, floats, require_finite
 from htekit.errors import InputError
@@ -45,7 +46,9 @@ def named_columns(resampled: Trial | Values) -> tuple[list[str], Floats]:
 
 
 def opened(resampled: Trial | Values) -> Trial | Values:
-    """The truth in a file, if `resampled` is a path; otherwise `resampled` itself."""
+    """The frame that a path or a lazy frame stands for; otherwise `resampled` itself."""
+    if isinstance(resampled, pl.LazyFrame):
+        return resampled.collect()
     if not isinstance(resampled, str | os.PathLike):
         return resampled
     from htekit.data import read_table
@@ -62,9 +65,8 @@ def opened(resampled: Trial | Values) -> Trial | Values:
 
 def _numbers(table: Values) -> Floats:
     """A table as a matrix. An error names the column, and quotes no patient's value."""
-    if not hasattr(table, "columns"):
-        return floats("resampled", table)
-    for name in table.columns:
+    is_frame = hasattr(table, "columns") and hasattr(table, "dtypes")
+    for name in table.columns if is_frame else ():
         try:
             column = floats("resampled", table[name])
         except InputError:
