@@ -29,6 +29,7 @@ from scipy.special import expit
 from sklearn.ensemble import RandomForestRegressor
 
 import htekit
+from follow_up import FollowUp
 from htekit import _core
 from htekit.outcome import Outcome
 
@@ -38,8 +39,7 @@ SETTINGS = {"critical": 1.959964, "thresholds": THRESHOLDS, "resamples": 100}
 # A truth is the mean benefit, and how far a patient's can lie from it.
 TRUTHS = {"no benefit": (0.0, 0.0), "constant": (0.08, 0.0), "varying": (0.08, 0.15)}
 POPULATION, COVARIATES, FOLDS = 6000, 8, 5
-# The chance of being censored before the horizon, and that of a competing event without the event.
-FOLLOW_UPS = [(censoring, competing) for competing in (0, 0.25) for censoring in (0, 0.3, 0.6)]
+FOLLOW_UPS = [FollowUp(lost, competing) for competing in (0, 0.25) for lost in (0, 0.3, 0.6)]
 
 
 def native(benefit, y, z, risks):
@@ -270,15 +270,12 @@ def cross_fitted(learner, truth, n, trials):
     return tally.worst() | {"a claim": claimed / trials, "a hint on the sign": hinted / trials}
 
 
-def followed(rng, case, censoring, competing):
-    """The trial's outcome as a time to event with the horizon 1, as in a scenario."""
-    chance, competes, lost = rng.random((3, len(case.y)))
-    competes = (case.y == 0) & (competes < competing)
-    to_event = np.log1p(-chance * case.risk) / np.log1p(-case.risk)
-    time = np.select([case.y == 1, competes], [to_event, chance], 1.0)
-    seen = np.minimum(time, lost / censoring) if censoring else time
-    ended = seen == time
-    return Outcome.read(case.y * ended, case.z, seen, 1.0, competes * ended)
+def followed(rng, case, follow_up):
+    """The trial's outcome as a time to event, in which the same patients have the event."""
+    when, rival, leaving = rng.random((3, len(case.y)))
+    uniform = case.risk * np.where(case.y, when, 1)
+    seen = follow_up.observe(case.risk, case.z, uniform, rival, when, leaving)
+    return Outcome.read(seen.pop("y"), case.z, **seen)
 
 
 def ending_intervals(case, outcome):
@@ -307,14 +304,13 @@ def censored(cases, trials, *, is_null):
     rng, tallies = np.random.default_rng(1), {each: Tally(trials) for each in FOLLOW_UPS}
     claimed = {each: Counter() for each in FOLLOW_UPS}
     for trial, case in enumerate(cases):
-        for (censoring, competing), tally in tallies.items():
-            outcome = followed(rng, case, censoring, competing)
+        for each, tally in tallies.items():
+            outcome = followed(rng, case, each)
             intervals = through_core(case, outcome, trial) + ending_intervals(case, outcome)
-            tally.add(intervals, case.target | ending_targets(case.target, competing))
-            claimed[censoring, competing].update(claims(intervals, 0) if is_null else {})
+            tally.add(intervals, case.target | ending_targets(case.target, each.competing))
+            claimed[each].update(claims(intervals, 0) if is_null else {})
     return {
-        f"{each[0]:.0%}{', competing' * bool(each[1])}": tally.worst()
-        | {claim: count / trials for claim, count in claimed[each].items()}
+        each.name: tally.worst() | {claim: count / trials for claim, count in claimed[each].items()}
         for each, tally in tallies.items()
     }
 

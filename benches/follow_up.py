@@ -29,7 +29,10 @@ class FollowUp(NamedTuple):
 
     def draw(self, rng, risk, z):
         """The fields of a `Trial` that hold the outcome, for patients with this true `risk`."""
-        uniform, rival, rival_time, leaving = rng.random((4, len(risk)))
+        return self.observe(risk, z, *rng.random((4, len(risk))))
+
+    def observe(self, risk, z, uniform, rival, rival_time, leaving):
+        """`draw`, from its four uniform numbers. The event happens where `uniform < risk`."""
         has_event = uniform < risk
         has_rival = ~has_event & (rival < self.competing)
         event_time = (np.log1p(-uniform) / np.log1p(-risk)) ** np.where(z, 1 / self.time_shape, 1)
