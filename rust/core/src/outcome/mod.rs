@@ -23,7 +23,7 @@ pub use self::time_to_event::{FollowUp, TimeToEvent};
 use crate::numeric::cholesky::{Cholesky, dot};
 use crate::numeric::random::Stream;
 use crate::numeric::simd::all_zero;
-use crate::numeric::{Workers, gather};
+use crate::numeric::{Workers, gather, rows_where};
 use crate::regression::logistic::{self, Problem};
 pub use crate::regression::{Fit, Status};
 use crate::{Error, Result};
@@ -159,6 +159,16 @@ impl Outcome {
             Self::Binary(events) => Self::Binary(gather(events, rows)),
             Self::TimeToEvent(times) => times.select(rows).into(),
         }
+    }
+
+    /// Each arm's rows that have a positive weight, in the order in which they are fitted fastest.
+    pub fn rows_by_arm(&self, z: &[f64], weights: Option<&[f64]>) -> [Vec<usize>; 2] {
+        if let Self::TimeToEvent(times) = self {
+            let rising = |rows: Vec<usize>| rows.into_iter().rev().collect();
+            return times.sorted_arms(weights).map(rising);
+        }
+        let has_weight = |row: usize| weights.is_none_or(|weights| weights[row] > 0.0);
+        [0.0, 1.0].map(|arm| rows_where(0..z.len(), |row| (z[row] == arm) & has_weight(row)))
     }
 
     /// The link of the regressions that [`Self::fit`] makes.

@@ -9,7 +9,7 @@ use super::strata::Strata;
 use super::{RiskFit, Shape, lowest_aic};
 use crate::methods::{Coefficient, Curve, Model, Predictor, Role, Sample};
 use crate::numeric::quantile::Distribution;
-use crate::numeric::{Linear, gather, rows_where, spline};
+use crate::numeric::{Linear, gather, spline};
 use crate::outcome::proportions::chi_square_p;
 use crate::outcome::{Fit, Outcome, Regression, Status};
 use crate::trial::ARMS;
@@ -369,14 +369,10 @@ impl<'a> StageTwo<'a> {
 
 fn split(sample: Sample, u: &[f64]) -> [Arm; 2] {
     let trial = sample.trial;
-    [0.0, 1.0].map(|arm| {
-        let is_in_arm = |row: usize| (trial.z()[row] == arm) & (sample.weight(row) > 0.0);
-        let rows = &rows_where(0..trial.size(), is_in_arm);
-        Arm {
-            u: gather(u, rows),
-            outcome: trial.outcome().select(rows),
-            weights: sample.weights.map(|weights| gather(weights, rows)),
-        }
+    (trial.outcome().rows_by_arm(trial.z(), sample.weights)).map(|rows| Arm {
+        u: gather(u, &rows),
+        outcome: trial.outcome().select(&rows),
+        weights: sample.weights.map(|weights| gather(weights, &rows)),
     })
 }
 

@@ -34,10 +34,9 @@ pub struct Moment {
 impl Moment {
     /// The chance of being followed beyond this time.
     pub fn followed_beyond(&self) -> f64 {
-        match self.censored {
-            0.0 => self.followed,
-            lost => self.followed * (1.0 - lost / (self.at_risk - self.events - self.competing)),
-        }
+        // Counts are whole, and no one is censored where no one is left.
+        let left = (self.at_risk - self.events - self.competing).max(1.0);
+        self.followed * (1.0 - self.censored / left)
     }
 }
 

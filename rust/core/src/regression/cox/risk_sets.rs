@@ -162,21 +162,27 @@ impl RiskSets {
                 &mut self.competing[curve],
                 follow_up.life_table(members, weights),
             );
-            group.followed.resize(terms.start, 0.0);
+            // The chance of being followed to each row's time.
             let mut earlier = &table[..];
-            for at in rows.clone() {
-                let row = self.rows[at];
+            let chances = Vec::from_iter(self.rows[rows.clone()].iter().map(|&row| {
                 while let [rest @ .., last] = earlier
                     && last.time >= follow_up.time[row]
                 {
                     earlier = rest;
                 }
-                let followed = earlier.last().map_or(1.0, Moment::followed_beyond);
-                (group.followed).extend(repeat_n(followed, self.events[at] as usize));
-                if follow_up.competes(row) && curves.is_none_or(|of| of[row] == curve as f64) {
-                    group.rows.push((at, followed.recip()));
-                }
+                earlier.last().map_or(1.0, Moment::followed_beyond)
+            }));
+            let chance = |at: usize| chances[at - rows.start];
+            group.followed.resize(terms.start, 0.0);
+            for at in rows_where(rows.clone(), |at| self.events[at] > 0.0) {
+                (group.followed).extend(repeat_n(chance(at), self.events[at] as usize));
             }
+            let competes = |at: usize| {
+                let row = self.rows[at];
+                follow_up.competes(row) & curves.is_none_or(|of| of[row] == curve as f64)
+            };
+            let members = rows_where(rows.clone(), competes).into_iter();
+            (group.rows).extend(members.map(|at| (at, chance(at).recip())));
         }
     }
 
