@@ -1,12 +1,13 @@
 """How often each interval that `htekit.analyze` prints covers its target, and how often its summary
 claims what is not so, in simulated trials.
 
-    python benches/coverage.py [--trials 2000] [--truths right|wrong|sparse] [--method METHOD]
-        [--all] [--only REGEX] [--censoring 0 0.3 0.6] [--competing 0 0.3] [--time-shape 0.5]
+    python benches/coverage.py [--trials 2000] [--truths right|small|wrong|sparse] [--all]
+        [--method METHOD] [--only REGEX] [--censoring 0 0.3 0.6] [--competing 0 0.3]
+        [--time-shape 1]
 
-The `right` truths are those that the model can fit. The `wrong` ones have a non-linear risk, an
-omitted covariate or rare events, and in the `sparse` ones an arm often has no event at all. With
-`--censoring` the outcome is a time to event, and the same truths hold on the scale of its link.
+The `right` and `small` truths are those that the model can fit. The `wrong` ones have a non-linear
+risk, an omitted covariate or rare events, and in the `sparse` ones an arm may have no event at all.
+With `--censoring` the outcome is a time to event, and the truths hold on the scale of its link.
 
 Trials are drawn from a fixed population, so the targets of tables are known; the target of a band,
 a coefficient or a patient's interval is what the method gives in a very large trial. To keep the
@@ -74,6 +75,7 @@ SETTINGS = {
         Setting("rare, 1,500 x 8", 1500, 8, mean=-3.8, effect=(-1.3, 0.7)),
         Setting("rare, 4,250 x 8", **LARGE, mean=-4.4, effect=(-1.5, 0.7)),
     ],
+    "small": [Setting("400 x 8", 400, 8)],
     "sparse": [
         Setting("1 treated event, 300 x 4", 300, 4, effect=(-3.7, 1.0)),
         Setting("4 treated events, 300 x 4", 300, 4, effect=(-2.3, 1.0)),
@@ -85,8 +87,9 @@ POPULATION, LARGE_TRIAL, RESAMPLES = 8192, 1_000_000, 39
 PERCENTILES = (5, 20, 40, 60, 80, 95)
 OTHER_METHODS = ("rcs4", "rcs5", "adaptive", "stratified")
 MEASURES = ("risk_difference", "risk_ratio", "odds_ratio")
-# Gauss and Legendre's rule for integrals over time, from 0 to the horizon.
-TIMES, SPANS = (np.array(np.polynomial.legendre.leggauss(8)) + np.array([[1], [0]])) / 2
+# Integrals over time take Gauss and Legendre's rule in its root, since hazards can peak near 0.
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(10)
+TIMES, SPANS = ((NODES + 1) / 2) ** 2, WEIGHTS * (NODES + 1) / 2
 
 
 def with_follow_up(settings, followed):
@@ -122,6 +125,8 @@ class Population:
         y, z = 1.0 * self.draw.integers(2, size=(2, POPULATION))
         outcome = {"y": y}
         if self.follow_up:
+            # A risk of exactly 1 would have an infinite hazard.
+            self.risks["y"] = self.risks["y"].clip(max=1 - 1e-12)
             self.draw = np.random.default_rng([columns, setting.n, *self.follow_up.seed])
             outcome = self.outcome(slice(None), z)
             self.free, self.ending, self.lost = self.curves()
