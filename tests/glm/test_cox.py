@@ -203,3 +203,12 @@ def test_strata_may_be_words_and_may_lack_events():
 def test_bad_input_is_named(change, message):
     with pytest.raises(InputError, match=message):
         glm.cox(**{"x": [0, 1, 0, 1], "time": [1, 2, 3, 4], "event": [0, 1, 1, 0]} | change)
+
+
+@pytest.mark.parametrize("groups", [[0, 1, 1, 0], [1, 0, 0, 1]])
+def test_a_competing_event_leaves_when_its_curve_of_censoring_ends(groups):
+    # The second group's last patient is censored at 2, so none of it is at risk at the one event.
+    ends = np.array([2, 0, 2, 1])
+    fit = glm.cox(groups, [0, 2, 0, 3], ends == 1, competing=ends == 2, censoring_groups=groups)
+    assert list(fit.dropped) == ["x1"]
+    assert fit.loglik == pytest.approx(-np.log(2))

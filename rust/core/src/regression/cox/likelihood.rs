@@ -18,7 +18,8 @@ use crate::numeric::{Workers, ranges};
 use crate::regression::basis::{Basis, CHUNK, center_within};
 use crate::regression::likelihood::Likelihood;
 
-/// Linear predictors are kept within this of their stratum's centre, so that the square of a hazard ratio is finite.
+/// Linear predictors are kept within this of their stratum's centre, so that the square of a hazard
+/// ratio is finite.
 const MAX_PREDICTOR: f64 = 300.0;
 
 /// The risk sets under given linear predictors.

@@ -103,11 +103,15 @@ impl RiskSets {
         let Some(earliest) = sorted.iter().rposition(|&row| event[row] != 0.0) else {
             return;
         };
-        // A patient who was censored before the first event is in no risk set.
+        // A patient who was censored before the first event is in no risk set. Nor is one with a
+        // competing event, if that patient's curve of censoring has fallen to 0 by then.
         let (first_row, first_term, first_run) = (self.rows.len(), self.terms.len(), self.runs());
         let (at_risk, earlier) = sorted.split_at(earliest + 1);
         self.rows.extend(at_risk);
-        (self.rows).extend(earlier.iter().filter(|&&row| follow_up.competes(row)));
+        let ended = ended_curves(follow_up, sorted, curves, time[sorted[earliest]]);
+        let is_followed = |row: usize| curves.is_none_or(|of| !ended[of[row] as usize]);
+        let stays = |&&row: &&usize| follow_up.competes(row) && is_followed(row);
+        self.rows.extend(earlier.iter().filter(stays));
         let rows = &self.rows[first_row..];
         self.ones.resize(self.rows.len(), 1.0);
         match weights {
@@ -296,6 +300,25 @@ impl RiskSets {
         let mean = |[sum, count]: [f64; 2]| sum / count.max(1.0);
         Vec::from_iter(self.run_of.iter().map(|&run| mean(by_run[run as usize])))
     }
+}
+
+/// For each of the `curves` of censoring, whether it is 0 at `time`. That is so if its longest
+/// follow-up is a censoring before then.
+fn ended_curves(
+    follow_up: FollowUp,
+    sorted: &[usize],
+    curves: Option<&[f64]>,
+    time: f64,
+) -> Vec<bool> {
+    if curves.is_none() {
+        return Vec::new();
+    }
+    let has_ended = |members: &Vec<usize>| {
+        let table = follow_up.life_table(members, None);
+        (table.last()).is_some_and(|last| last.time < time && last.censored > 0.0)
+    };
+    let groups = split(sorted.to_vec(), curves);
+    groups.iter().map(has_ended).collect()
 }
 
 /// The rows of each group, in their order. `numbers` gives each row's group; without it there is one.
