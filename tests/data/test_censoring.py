@@ -31,6 +31,8 @@ def load(columns, outcome, **options):
         ("duration", "event"),
         ("os_months", "os_event"),
         ("PFS.time", "PFS"),
+        ("rfstime", "status"),
+        ("OS_MONTHS", "death"),
         ("time_to_stroke", "stroke"),
         ("DEATHDAY", "DEATH"),
         ("t_primary", "event_primary"),

@@ -26,6 +26,8 @@ _PLAIN_TIME = re.compile(
 )
 # A name of this kind may as well be an age or a delay.
 _MAYBE_TIME = re.compile("days|weeks|months|years|t|duration")
+# Overall survival, and survival free of disease, events, progression or relapse.
+_ENDPOINT_TIME = re.compile(f"(os|[depr]fs)(time|{_UNIT})")
 _STATUS = re.compile(
     "(fu|vital|surv(ival)?|event|d)?(stat(us)?|event|evt|delta|fail(ed|ure)?|cens(or(ed|ing)?)?|cnsr)"
 )
@@ -49,6 +51,7 @@ def time_candidates(header: Header) -> list[int]:
         if name == "aval"
         or _PLAIN_TIME.fullmatch(name)
         or _MAYBE_TIME.fullmatch(name)
+        or _ENDPOINT_TIME.fullmatch(name)
         or _subject_of_time(name) in subjects
     ]
 
@@ -106,6 +109,10 @@ def _goes_with(time: str, statuses: Collection[str], header: Collection[str]) ->
         return True
     if _PLAIN_TIME.fullmatch(time) or _MAYBE_TIME.fullmatch(time):
         return any(_STATUS.fullmatch(name) or CENSORING_NAME.search(name) for name in names)
+    if endpoint := _ENDPOINT_TIME.fullmatch(time):
+        kinds = (_STATUS, _DEATH) if endpoint[1] == "os" else (_STATUS,)
+        if any(kind.fullmatch(name) for kind in kinds for name in names):
+            return True
     return _subject_of_time(time) in {*names, *(_AROUND_STATUS.sub("", name) for name in names)}
 
 
