@@ -347,6 +347,9 @@ class TimeToEvent(Outcome):
         fit = cox(
             x, self.time, self.events, competing=self.competing, censoring_groups=self.z, threads=1
         )
+        # The column is dropped if the arms were never both at risk when an event happened.
+        if math.isnan(fit.se[0]):
+            return [math.nan] * 3
         with np.errstate(over="ignore"):
             return list(np.exp(fit.coef[0] + critical * fit.se[0] * np.array([0, -1, 1])))
 

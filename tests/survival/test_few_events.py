@@ -5,6 +5,7 @@ import pytest
 
 import htekit
 from htekit.data import SimulatedTrial
+from htekit.outcome import TimeToEvent
 
 
 def trial_with(events, arm=1, seed=0):
@@ -48,3 +49,47 @@ def test_selected_models_take_the_full_cox_models_intervals(method):
     )
     assert own["benefit_lower"].equals(np.minimum(full["benefit_lower"], own["benefit"]))
     assert own["benefit_upper"].equals(np.maximum(full["benefit_upper"], own["benefit"]))
+
+
+@pytest.mark.parametrize("end", [0, 2], ids=["censored", "competing"])
+def test_arms_that_are_never_at_risk_together_have_no_hazard_ratio(end):
+    z, time, ends = np.array([[0, 1, 1, 0], [0, 2, 0, 3], [2, 0, end, 1]], float)
+    row = TimeToEvent(1.0 * (ends == 1), time, 1.0 * (ends == 2), 3.0, z).contrast(z, 1.96)
+    assert row["risk_control"] == 0.5
+    assert row["hazard_ratio"] is row["hazard_ratio_lower"] is None
+
+
+def test_a_ranking_too_good_for_a_c_statistic_is_not_said_to_fail(tmp_path):
+    # Risk nearly fixes the time, so pseudo-outcomes can put the concordance above 1.
+    nulls = 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x, z = rng.normal(size=(60, 1)), np.arange(60) % 2.0
+        onset = rng.exponential(np.exp(-12 * x[:, 0]))
+        end = np.minimum(rng.uniform(0, 2, 60), 1)
+        time, y = np.minimum(onset, end), 1.0 * (onset < end)
+        trial = SimulatedTrial(x, z, y, ("a",), time, np.zeros(60), 1.0).loaded()
+        analysis = htekit.analyze(trial, bootstrap=0, repeats=0)
+        if analysis.measure("c_statistic")["estimate"] is None:
+            nulls += 1
+            summary = " ".join(analysis.summary)
+            assert "c-statistic out of fold could not be estimated" in summary
+            assert "does not validate:" not in summary
+            last = analysis
+    assert nulls
+    assert "could not be estimated" in last.write(tmp_path / "report").read_text("utf-8")
+
+
+def test_two_events_and_no_c_statistic_do_not_validate():
+    rng = np.random.default_rng(0)
+    nulls = 0
+    for _ in range(40):
+        x, z, time = rng.normal(size=(40, 1)), np.arange(40) % 2.0, rng.uniform(0, 1.5, 40)
+        y = np.zeros(40)
+        y[np.argsort(time)[[3, 20]]] = 1
+        trial = SimulatedTrial(x, z, y, ("a",), np.minimum(time, 1), np.zeros(40), 1.0).loaded()
+        analysis = htekit.analyze(trial, bootstrap=0, repeats=0)
+        if not analysis.limitation and analysis.measure("c_statistic")["estimate"] is None:
+            nulls += 1
+            assert any("too few patients for a c-statistic" in each for each in analysis.cautions)
+    assert nulls

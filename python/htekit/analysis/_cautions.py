@@ -76,11 +76,16 @@ def _risk_cautions(analysis: Estimates) -> Iterator[str]:
     subject = "The published score" if analysis.is_published else "The risk model"
     where = "in this trial" if analysis.is_published else "out of fold"
     if not discriminates(analysis):
+        evidence = (
+            "too few patients for a c-statistic"
+            if c["estimate"] is None
+            else f"c-statistic {show.fixed(c['estimate'])}, "
+            f"{interval(analysis, c, 'estimate', show.fixed)}"
+        )
         yield (
             f"{subject} does not validate: {where}, it cannot be shown to rank patients better "
-            f"than chance (c-statistic {show.fixed(c['estimate'])}, "
-            f"{interval(analysis, c, 'estimate', show.fixed)}). Its strata, curves and "
-            "predictions should not be used to choose whom to treat."
+            f"than chance ({evidence}). Its strata, curves and predictions should not be used to "
+            "choose whom to treat."
         )
     elif slope["lower"] is not None and not _SLOPES[0] <= slope["estimate"] <= _SLOPES[1]:
         yield (
@@ -97,9 +102,10 @@ def _risk_cautions(analysis: Estimates) -> Iterator[str]:
     noise = analysis.settings.critical * (predicted * (1 - predicted) / controls) ** 0.5
     is_off = not _LEVELS[0] * predicted <= observed <= _LEVELS[1] * predicted
     if analysis.is_published and is_off and abs(observed - predicted) > noise:
+        happened = "is the observed risk" if analysis.has_time else "had the event"
         yield (
             f"The published score is miscalibrated here: it predicts {show.percent(predicted)} in "
-            f"the control arm, where {show.percent(observed)} had the event. Benefit is "
+            f"the control arm, where {show.percent(observed)} {happened}. Benefit is "
             "recalibrated to this trial, but baseline risk is shown as the score gives it."
         )
     if analysis.settings.risk_model == "control":
@@ -135,8 +141,9 @@ def _fit_cautions(analysis: Estimates) -> Iterator[str]:
         )
     firth = analysis.fits.filter(status="firth")["method"]
     if len(firth) and not analysis.limitation:
+        other = "or had its events before all others" if analysis.has_time else "or only events"
         yield (
-            f"Some group of patients had no events, or only events, so {listing(firth)} took "
+            f"Some group of patients had no events, {other}, so {listing(firth)} took "
             "Firth's penalty. Their tests and AICs are approximate."
         )
     resamples = analysis.settings.bootstrap

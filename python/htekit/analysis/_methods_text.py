@@ -22,9 +22,10 @@ _FITTED_TO = {
 
 def sentences(analysis: Estimates) -> Iterator[str]:
     settings, intake = analysis.settings, analysis.intake
+    known = "a known follow-up and status" if analysis.has_time else "a known outcome"
     yield (
         f"We compared {intake.treated} with {intake.control} in {intake.analysed.total:,} patients "
-        f"with a known outcome ({tidy(intake.outcome)}). Benefit is the risk under control minus "
+        f"with {known} ({tidy(intake.outcome)}). Benefit is the risk under control minus "
         "the risk under treatment."
     )
     if intake.filled:
@@ -73,12 +74,13 @@ def _follow_up(analysis: Estimates) -> Iterator[str]:
         + f". The {'subdistribution ' * competes}hazard ratio of treatment, from one baseline "
         "hazard, is an average up to the horizon and has Wald's interval. Time gained is the area "
         "between the arms' risk curves, with a normal interval. Predictions rest on neither: their "
-        "models give each arm its own baseline hazard."
+        "models give each arm its own baseline hazard, so a hazard ratio that is constant across "
+        "risk may still change with time."
     )
     if penalized := [m.label for m in analysis.settings.methods if isinstance(m, Penalized)]:
         yield (
-            f"The exception is {listing(penalized)}: penalised methods are logistic regressions of "
-            "the event by the horizon, weighted by the inverse of the chance of being followed."
+            f"Penalised methods ({listing(penalized)}) are instead logistic regressions of the "
+            "event by the horizon, weighted by the inverse of the chance of being followed."
         )
     if not analysis.limitation:
         yield (

@@ -95,8 +95,11 @@ def _spread(analysis: Estimates) -> str:
     c = analysis.measure("c_statistic")
     where = "" if analysis.is_published else " out of fold"
     risks = analysis.strata["mean_risk"]
+    unknown = "could not be estimated from so few patients" if c["estimate"] is None else ""
     if len(risks) == 1 or analysis.shrinkage == 0:
-        return f"The c-statistic of baseline risk{where} was {show.fixed(c['estimate'])}."
+        value = unknown or f"was {show.fixed(c['estimate'])}"
+        return f"The c-statistic of baseline risk{where} {value}."
+    value = unknown or f"was {show.with_limits(c, 'estimate', show.fixed)}"
     shrunk = ""
     if analysis.shrinkage is not None:
         shrunk = (
@@ -105,7 +108,7 @@ def _spread(analysis: Estimates) -> str:
     return (
         f"Predicted baseline risk averaged {show.percent(risks[0])} in the lowest of "
         f"{len(risks)} strata and {show.percent(risks[-1])} in the highest. Its c-statistic{where} "
-        f"was {show.with_limits(c, 'estimate', show.fixed)}.{shrunk}"
+        f"{value}.{shrunk}"
     )
 
 

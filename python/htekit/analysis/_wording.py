@@ -25,4 +25,8 @@ def time_style(analysis: Estimates) -> Callable[[float | None], str]:
 def discriminates(analysis: Estimates) -> bool:
     """Whether baseline risk has been shown to rank patients better than chance."""
     c = analysis.measure("c_statistic")
+    if c["estimate"] is None:
+        # Pseudo-outcomes can put a c-statistic beyond 1 where the ranking is very good.
+        slope = analysis.measure("calibration_slope")
+        return slope["lower"] is not None and slope["lower"] > 0
     return bool((c["estimate"] if c["lower"] is None else c["lower"]) > 0.5)
