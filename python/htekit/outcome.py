@@ -80,6 +80,8 @@ class Censoring(NamedTuple):
 
     followed: dict[str, float]
     """Each arm's chance of being followed to the horizon."""
+    at_risk: dict[str, int]
+    """Each arm's patients who were still followed, and free of any event, up to the horizon."""
     hazard_ratio: float | None = None
     """That of censoring, for one standard deviation of the ranking."""
     p: float | None = None
@@ -142,6 +144,11 @@ class Outcome:
     def rarer_count(self) -> int:
         """The number of patients with the event, or without it if those are fewer."""
         return int(min(self.events.sum(), len(self) - self.events.sum()))
+
+    @property
+    def events_for_fitting(self) -> int:
+        """The number of events that limits how many terms a regression can have."""
+        return self.rarer_count
 
     def has_events_for_bands(self) -> bool:
         """Whether there are enough events to draw a bootstrap band about a curve of benefit."""
@@ -307,6 +314,11 @@ class TimeToEvent(Outcome):
         arms = zip(ARMS, self.native().describe(grid), strict=True)
         return {arm: each for arm, each in arms if each is not None}
 
+    @property
+    def events_for_fitting(self) -> int:
+        # Every event's time informs a Cox regression, even if nearly all patients have one.
+        return int(self.events.sum())
+
     def has_events_for_bands(self) -> bool:
         # Resamples of a few events vary too little: with 3 in an arm, 95% bands covered 81%.
         return all(self.events[self.z == side].sum() >= BAND_EVENTS for side in (0, 1))
@@ -325,14 +337,18 @@ class TimeToEvent(Outcome):
         return fit.coef[0], fit.se[0]
 
     def censoring(self, ranking: Floats) -> Censoring:
-        followed = {arm: each["followed"] for arm, each in self.describe().items()}
+        arms = self.describe([self.horizon])
+        lost = Censoring(
+            followed={arm: each["followed"] for arm, each in arms.items()},
+            at_risk={arm: int(each["at_risk"][0]) for arm, each in arms.items()},
+        )
         if not self.censored.any() or np.ptp(ranking) < 1e-9:
-            return Censoring(followed)
+            return lost
         fit = cox(ranking / ranking.std(), self.time, self.censored, strata=self.z, threads=1)
         if fit.dropped:
-            return Censoring(followed)
+            return lost
         p = _core.analysis.chi_square_p((fit.coef[0] / fit.se[0]) ** 2, 1)
-        return Censoring(followed, math.exp(np.clip(fit.coef[0], -700, 700)), p)
+        return lost._replace(hazard_ratio=math.exp(np.clip(fit.coef[0], -700, 700)), p=p)
 
     def adjusted_effect(self, covariates: Floats, critical: float) -> Row:
         if not covariates.shape[1]:

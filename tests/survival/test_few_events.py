@@ -91,5 +91,5 @@ def test_two_events_and_no_c_statistic_do_not_validate():
         analysis = htekit.analyze(trial, bootstrap=0, repeats=0)
         if not analysis.limitation and analysis.measure("c_statistic")["estimate"] is None:
             nulls += 1
-            assert any("too few patients for a c-statistic" in each for each in analysis.cautions)
+            assert any("no c-statistic could be estimated" in each for each in analysis.cautions)
     assert nulls

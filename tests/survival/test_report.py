@@ -83,3 +83,18 @@ def test_the_guide_quotes_todays_summary(reference_dir, monkeypatch, capsys):
     exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], {})
     quoted = " ".join(line[1:] for line in guide.splitlines() if line.startswith(">"))
     assert quoted.split() == capsys.readouterr().out.split()
+
+
+def test_a_cox_model_counts_its_events_even_if_most_patients_have_one():
+    trial, analysis = analyse(n=200, event=(9, 9), other=(0.2, 0.2))
+    assert trial.y.sum() > 180
+    assert analysis.measure("events_per_term")["estimate"] == trial.y.sum()
+
+
+@pytest.mark.parametrize(
+    ("event", "where"), [((60, 60), "either arm"), ((60, 1), "the control arm"), ((1, 1), None)]
+)
+def test_a_horizon_after_an_arms_last_event_is_cautioned(event, where):
+    _, analysis = analyse(n=600, event=event, other=(1, 1), lost=1)
+    said = re.findall("No patient in (.*?) was still at risk", " ".join(analysis.cautions))
+    assert said == [where] * bool(where)

@@ -77,7 +77,7 @@ def _risk_cautions(analysis: Estimates) -> Iterator[str]:
     where = "in this trial" if analysis.is_published else "out of fold"
     if not discriminates(analysis):
         evidence = (
-            "too few patients for a c-statistic"
+            "no c-statistic could be estimated"
             if c["estimate"] is None
             else f"c-statistic {show.fixed(c['estimate'])}, "
             f"{interval(analysis, c, 'estimate', show.fixed)}"

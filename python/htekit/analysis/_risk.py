@@ -65,7 +65,7 @@ def performance_table(
     risk, control = np.sort(outcome.link.risk(u)), z == 0
     quarter = max(len(risk) // 4, 1)
     points: dict[str, float | None] = {
-        "events_per_term": outcome.rarer_count / columns if columns else None,
+        "events_per_term": outcome.events_for_fitting / columns if columns else None,
         **({} if shrunk.factor is None else {"shrinkage": shrunk.factor}),
         "predicted_control_risk": outcome.link.risk(u[control]).mean(),
         "observed_control_risk": outcome[control].observed_risk(),

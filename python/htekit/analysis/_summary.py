@@ -95,7 +95,7 @@ def _spread(analysis: Estimates) -> str:
     c = analysis.measure("c_statistic")
     where = "" if analysis.is_published else " out of fold"
     risks = analysis.strata["mean_risk"]
-    unknown = "could not be estimated from so few patients" if c["estimate"] is None else ""
+    unknown = "could not be estimated" if c["estimate"] is None else ""
     if len(risks) == 1 or analysis.shrinkage == 0:
         value = unknown or f"was {show.fixed(c['estimate'])}"
         return f"The c-statistic of baseline risk{where} {value}."

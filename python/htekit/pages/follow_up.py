@@ -31,6 +31,14 @@ def censoring_cautions(censoring: Censoring, ranked_by: str) -> Iterator[str]:
             "of being followed to the horizon. Risks by then rest on few patients, and their "
             "intervals may be too narrow. An earlier horizon would be safer."
         )
+    empty = [arm for arm, count in censoring.at_risk.items() if not count]
+    if any(censoring.followed[arm] < 1 for arm in empty):
+        yield (
+            f"No patient in {f'the {empty[0]} arm' if len(empty) == 1 else 'either arm'} was still "
+            "at risk at the horizon. The last ones followed had an event, so the estimates take "
+            "every censored patient there to have had one too. Check the horizon's unit, or give "
+            "an earlier one."
+        )
     ratio, p = censoring.hazard_ratio, censoring.p
     if ratio and p is not None and p < _LEVEL and max(ratio, 1 / ratio) > _STRONG_RATIO:
         yield (
