@@ -49,13 +49,7 @@ class Selection:
 
     def tally(self, rows: Mask) -> dict[str, Any]:
         """The fields of an `Intake` that count the patients analysed, among `rows` of them."""
-        groups = {"analysed": rows, "events": self.y == 1}
-        if follow_up := self.follow_up:
-            has_competing, is_early = follow_up.competing == 1, follow_up.time < follow_up.horizon
-            has_neither = (self.y == 0) & ~has_competing
-            groups["competing_events"] = has_competing
-            groups["censored"], groups["followed"] = has_neither & is_early, has_neither & ~is_early
-        return {name: ByArm.of(group & rows, self.z) for name, group in groups.items()}
+        return tally(self.y, self.z, self.follow_up, rows)
 
     def intake(self, options: Options, filled: Sequence[Filled], notes: Sequence[str]) -> Intake:
         arms, outcomes, arm = self.arms, self.outcomes, self.arms.coded
@@ -89,6 +83,17 @@ class Selection:
             filled=tuple(each for each in filled if each.patients.total),
             notes=(*self.table.notes, *self.notes, *notes),
         )
+
+
+def tally(y: Floats, z: Floats, follow_up: FollowUp | None, rows: Mask) -> dict[str, Any]:
+    """The fields of an `Intake` that count the patients among `rows` by how they fared."""
+    groups = {"analysed": rows, "events": y == 1}
+    if follow_up:
+        has_competing, is_early = follow_up.competing == 1, follow_up.time < follow_up.horizon
+        has_neither = (y == 0) & ~has_competing
+        groups["competing_events"] = has_competing
+        groups["censored"], groups["followed"] = has_neither & is_early, has_neither & ~is_early
+    return {name: ByArm.of(group & rows, z) for name, group in groups.items()}
 
 
 def select(table: Table, options: Options) -> Selection:

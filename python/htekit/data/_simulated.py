@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from htekit._arrays import Floats
+from htekit._arguments import real_number
+from htekit._arrays import Floats, binary, vector
 from htekit._fork import require_polars
+from htekit.data._follow_up import FollowUp
+from htekit.data._intake import ByArm, Intake
+from htekit.data._options import Options
+from htekit.data._selection import tally
 from htekit.data._trial import Trial, load_trial
 from htekit.data.columns import Reading
 from htekit.data.design import Design, Term
@@ -60,19 +66,61 @@ class SimulatedTrial:
     def loaded(self) -> Trial:
         """The trial as `load_trial` would return it, with each covariate taken as it is.
 
-        The built-in methods see the same columns: none is dropped, and none has limits.
+        It is what the built-in methods see: no column is dropped or has limits, and the checks of
+        a real trial, such as that both arms reach the horizon, are not made.
         """
         baseline = self.frame()[:, : len(self.names)]
-        columns: dict[str, Any] = {"z": self.z, "y": self.y}
-        roles: dict[str, Any] = {}
+        y, z = binary("y", self.y).copy(), binary("z", self.z).copy()
+        follow_up = None
         if self.time is not None:
-            columns["time"], roles = self.time, {"time": "time", "horizon": self.horizon}
-        if self.competing is not None and self.competing.any():
-            columns["y"] = self.y + 2 * self.competing
-            roles |= {"event": 1, "competing": 2}
-        trial = load_trial(pl.DataFrame(columns), outcome="y", treatment="z", id=False, **roles)
+            horizon = real_number("horizon", self.horizon, low=0, high=math.inf, ends=False)
+            competing = 0 * y if self.competing is None else binary("competing", self.competing)
+            follow_up = FollowUp("time", horizon, vector("time", self.time), y == 1, competing == 1)
+            y = follow_up.y
         terms = [
             Term(Formula(name, None), (), Reading("number"), 0.0, False) for name in self.names
         ]
-        x = np.array(self.x, order="F")
-        return replace(trial, x=x, design=Design(terms), baseline=baseline, source=self)
+        return Trial(
+            x=np.array(self.x, dtype=np.float64, order="F"),
+            y=y,
+            z=z,
+            score=None,
+            design=Design(terms),
+            intake=_intake(y, z, follow_up),
+            adverse_events={},
+            baseline=baseline,
+            values={},
+            source=self,
+            time=follow_up.time if follow_up else None,
+            competing=follow_up.competing if follow_up else None,
+            horizon=follow_up.horizon if follow_up else None,
+        )
+
+
+def _intake(y: Floats, z: Floats, follow_up: FollowUp | None) -> Intake:
+    """The account of a trial in which every patient is analysed."""
+    roles: dict[str, Any] = {"outcome": "y", "treatment": "z"}
+    if follow_up:
+        roles |= {"time": follow_up.name, "horizon": follow_up.horizon}
+    counts, nobody = tally(y, z, follow_up, np.full(len(y), True)), ByArm(0, 0)
+    return Intake(
+        source_name="the simulated trial",
+        checksum=None,
+        settings=Options(**(load_trial.__kwdefaults__ or {}) | roles).to_dict(),
+        control="0",
+        treated="1",
+        event=("1",),
+        no_event=("0",),
+        competing=("competing",) if follow_up and follow_up.in_competing.any() else (),
+        favourable=False,
+        read=counts["analysed"],
+        excluded=nobody,
+        undecided=0,
+        other_arms={},
+        without_arm=0,
+        without_outcome=nobody,
+        filled=(),
+        notes=(),
+        **roles,
+        **counts,
+    )
