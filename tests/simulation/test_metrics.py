@@ -179,6 +179,13 @@ def test_a_folder_keeps_its_metrics_and_refuses_others(tmp_path):
     assert run(**saved | {"metrics": [mean_error, "regret"]}).height == 15
 
 
+def test_a_metric_that_had_no_value_and_now_has_one_is_an_edit(tmp_path):
+    options = {"methods": ["linear"], "out": tmp_path, "report": False}
+    run(metrics={"mine": lambda predicted, true: None}, **options)
+    with pytest.raises(InputError, match=r"the metric 'mine' was another.*was None and is now"):
+        run(metrics={"mine": mean_error}, **options)
+
+
 def test_the_command_and_a_study_file_choose_metrics(command, tmp_path):
     study = tmp_path / "study.toml"
     study.write_text('n = 600\nreplications = 3\nmetrics = ["regret"]\nthreshold = 0.02')

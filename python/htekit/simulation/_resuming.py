@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import TypeAlias
 
@@ -87,13 +87,13 @@ def _replay(job: Job, label: str, saved: Saved, scenarios: list[Scenario], pool:
         return
     earlier = pl.concat(saved.read([s.key], one) for s, chosen in work for one in chosen)
     replayed = run(work)
-    difference = _difference(earlier.filter(method=label), replayed)
+    difference = _difference(earlier.filter(method=label), replayed, job.metrics.functions)
     if difference is None:
         return
     key, replication, column, change = difference
     number = next(scenario.id for scenario, _ in work if scenario.key == key)
     where = f"in replication {replication} of scenario {number}, {change}"
-    is_repeatable = _difference(replayed, run(work)) is None
+    is_repeatable = _difference(replayed, run(work), job.metrics.functions) is None
     method = next((method for method in job.customs if method.label == label), None)
     if column in job.metrics.functions and (is_repeatable or method is None):
         culprit = f"the metric {column!r}" + f" or the method {label!r}" * (method is not None)
@@ -137,13 +137,18 @@ def _sample(label: str, saved: Saved, scenarios: Iterable[Scenario]) -> _Work:
     return [(known[key], [range(r, r + 1) for r in sorted(each)]) for key, each in chosen.items()]
 
 
-def _difference(earlier: pl.DataFrame, later: pl.DataFrame) -> tuple[str, int, str, str] | None:
-    """The first cell that differs, and how. A value that `earlier` lacks may be a newer metric."""
+def _difference(
+    earlier: pl.DataFrame, later: pl.DataFrame, own_metrics: Container[str]
+) -> tuple[str, int, str, str] | None:
+    """The first cell that differs, and how.
+
+    A built-in column may be null in `earlier` because the htekit that saved it lacked that column.
+    """
     columns = [KEY, "replication", "status", *later.select(cs.float()).columns]
     rows = (frame.select(columns).sort(KEY, "replication").rows() for frame in (earlier, later))
     for (key, replication, *old), (_, _, *new) in zip(*rows, strict=True):
         for name, was, now in zip(columns[2:], old, new, strict=True):
             is_close = isinstance(now, float) and was is not None and abs(was - now) <= _TOLERANCE
-            if was is not None and was != now and not is_close:
+            if (was is not None or name in own_metrics) and was != now and not is_close:
                 return key, replication, name, f"{name} was {was!r} and is now {now!r}"
     return None
