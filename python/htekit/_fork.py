@@ -12,10 +12,14 @@ from htekit.errors import InputError
 _POLARS_THREADS = (b"polars-0", b"async-executor", b"tokio-r")
 
 
+class ForkError(InputError):
+    """Polars is needed in a process where it would hang."""
+
+
 def require_polars() -> None:
     """Refuse to go on where Polars would wait for ever for threads that a fork has left behind."""
     if _Fork.lost_threads:
-        raise InputError(
+        raise ForkError(
             "This process was forked from one that had used Polars, which hangs after a fork. "
             'Start processes with "spawn": multiprocessing.get_context("spawn").Pool(), or '
             'ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")).'

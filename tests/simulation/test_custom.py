@@ -51,6 +51,34 @@ def test_fit_takes_the_trial_that_a_method_is_given(method, censored):
         assert_frame_equal(each, built_in, rel_tol=0, abs_tol=1e-7)
 
 
+@pytest.mark.parametrize(
+    "design", [{"n": 40, "hazard_ratio": 0.8, "censoring": 0.9}, {"n": 30, "event_rate": 0.05}]
+)
+def test_fit_fails_on_the_same_trials_as_a_built_in_method(design):
+    # Here an arm often ends before the horizon, or has no event, and `load_trial` refuses both.
+    def model(trial):
+        return htekit.fit(trial, "linear")
+
+    results = simulate(grid(normal=2, **design), replications=20, methods=["linear", model])
+    built_in, ours = (part.select("reason", "rmse") for part in results.partition_by("method"))
+    assert built_in["rmse"].count() > 10
+    assert_frame_equal(ours, built_in, rel_tol=0, abs_tol=1e-7)
+
+
+@pytest.mark.parametrize("fault", [ModuleNotFoundError("No module named 'grf'"), MemoryError()])
+def test_a_fault_of_the_process_stops_the_run_and_saves_no_failure(fault, tmp_path):
+    def run(function):
+        methods = [Custom("mine", function)]
+        return simulate(grid(n=200), replications=3, methods=methods, out=tmp_path, report=False)
+
+    def broken(trial):
+        raise fault
+
+    with pytest.raises(InputError, match=f"'mine' cannot run .* {type(fault).__name__}"):
+        run(broken)
+    assert run(lambda trial: htekit.fit(trial))["status"].to_list() == ["ok"] * 3
+
+
 @pytest.mark.parametrize("competing", [0.0, 0.3])
 def test_a_simulated_trial_keeps_its_times(competing):
     rng = np.random.default_rng(0)

@@ -127,15 +127,10 @@ def with_polars(trial):
 @posix_only
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_forked_processes_keep_away_from_polars():
-    with (
-        ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor,
-        pytest.warns(UserWarning, match="'with_polars' failed in every replication"),
-    ):
-        results = simulate(
-            small(217), replications=1, methods=[with_polars, "linear"], executor=executor
-        )
-    assert results["status"].to_list() == ["failed", "ok"]
-    assert "spawn" in results["reason"][0]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as executor:
+        assert undisturbed(2, executor=executor).equals(undisturbed(2))
+        with pytest.raises(InputError, match=r"'with_polars' cannot run .*spawn"):
+            simulate(small(217), replications=1, methods=[with_polars], executor=executor)
 
 
 @pytest.fixture(scope="module")

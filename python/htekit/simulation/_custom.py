@@ -15,6 +15,7 @@ import numpy as np
 
 from htekit import _core
 from htekit._arrays import Floats, vector
+from htekit._fork import ForkError
 from htekit.data import SimulatedTrial
 from htekit.errors import InputError
 from htekit.models import Model
@@ -27,6 +28,9 @@ _MAX_REASON_LENGTH = 500
 _OBSERVED = ("x", "z", "y", "time", "competing", "horizon")
 # Without this lock, a function that refits one shared model could predict from another trial's fit.
 _ONE_AT_A_TIME = threading.Lock()
+# These depend on where a method runs, and not on the trial. Saved as failed rows, they would count
+# against the method, and never be computed again.
+_FAULTS_OF_THE_PROCESS = (ImportError, MemoryError, ForkError)
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class Custom:
     """A method written in Python, for `simulate(methods=[...])`.
 
     A plain function will do there too, and is labelled by its name. An exception in the function,
-    or a prediction outside -1 to 1, gives a failed row with the message.
+    or a prediction outside -1 to 1, gives a failed row with the message. A missing module, or a
+    lack of memory, stops the run instead.
 
     Args:
         label: The method's name in the results.
@@ -110,6 +115,12 @@ def custom_rows(
                     predictor = _fitted(method, trial, seed)
                     benefits = _predicted(predictor, population), _predicted(predictor, x)
                 row = simulator.evaluate(replication, *benefits, selection)
+            except _FAULTS_OF_THE_PROCESS as error:
+                raise InputError(
+                    f"The method {method.label!r} cannot run in this process or worker. Mend that "
+                    "and repeat the run, which resumes if it has a folder. "
+                    f"{_reason(error, scenario)}"
+                ) from error
             except Exception as error:
                 row = failed_row(replication, _reason(error, scenario), numeric)
             else:

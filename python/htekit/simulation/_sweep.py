@@ -105,8 +105,9 @@ def simulate(
         hash of the scenario's parameters, which tells apart the scenarios of runs that are joined.
 
     Raises:
-        InputError: If an argument is invalid, a metric of your own raises, the results would not
-            fit in memory, or `out` is unwritable, in use, or holds a run with other settings.
+        InputError: If an argument is invalid, a metric of your own raises, a method of your own
+            lacks a module or memory, the results would not fit in memory, or `out` is unwritable,
+            in use, or holds a run with other settings.
         OSError: If the disk or the executor fails during the run. What was saved is kept.
 
     Warns:
