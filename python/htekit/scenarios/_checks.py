@@ -107,6 +107,22 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
     )
     matrix = resampled_matrix(resampled)
     given = None if matrix is None else (checksum(matrix), matrix.shape[1])
+    scenarios = _scenarios(frame, partial(_check_resampled, given=given))
+    if given and not any(scenario.parameters["resampled_checksum"] for scenario in scenarios):
+        raise InputError(
+            "resampled is given, but no scenario resamples its covariates; make them with "
+            "scenarios.grid(resampled=...), or leave it out."
+        )
+    return scenarios
+
+
+def keys_of(frame: pl.DataFrame) -> dict[int, str]:
+    """Each scenario's key by its id. Resampled patients are not needed, only their checksum."""
+    _check_columns(frame)
+    return {scenario.id: scenario.key for scenario in _scenarios(frame, lambda _: None)}
+
+
+def _scenarios(frame: pl.DataFrame, check_patients: Callable[[Row], None]) -> list[Scenario]:
     # Checking covariates is nearly all the work, and many rows share theirs. So each distinct set
     # is checked once, at the first row that has it.
     patients = frame.select(frame[name] for name in ("covariates", *DISTRIBUTION) if name in frame)
@@ -119,17 +135,12 @@ def checked(frame: pl.DataFrame, resampled: Trial | Values | None = None) -> lis
         with prefixed_errors(f"Scenario {row['scenario']}"):
             if first not in known:
                 known[first] = checked_patients(patients.row(first, named=True))
-                _check_resampled(known[first], given)
+                check_patients(known[first])
                 texts[first] = {k: json.dumps(v, sort_keys=True) for k, v in known[first].items()}
             scalars = _checked_scalars(row, known[first])
         key = _key(scalars | texts[first])
         parameters = cast(_records.Scenario, scalars | known[first])
         scenarios.append(Scenario(row["scenario"], key, parameters))
-    if given and not any(scenario.parameters["resampled_checksum"] for scenario in scenarios):
-        raise InputError(
-            "resampled is given, but no scenario resamples its covariates; make them with "
-            "scenarios.grid(resampled=...), or leave it out."
-        )
     return scenarios
 
 

@@ -81,7 +81,7 @@ def compare(
     table = compared(rows.cast({"method": pl.Enum(methods)}), chosen, reference)
     table = table.cast({"method": pl.String, "reference": pl.String})
     others = table.filter(pl.col("method").ne_missing(pl.col("reference")))
-    return with_labels(others.drop("mean", "mean_se", "place"), scenarios)
+    return with_labels(others.drop("mean", "mean_se", "place"), lazy, scenarios)
 
 
 def require_direction(measure: Measure) -> None:

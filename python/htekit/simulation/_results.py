@@ -14,6 +14,7 @@ import polars as pl
 from htekit._fork import require_polars
 from htekit.errors import InputError
 from htekit.scenarios import labels
+from htekit.scenarios._checks import keys_of
 from htekit.simulation._columns import TEXT, Columns
 from htekit.simulation._metrics import numeric_columns
 
@@ -136,3 +137,24 @@ def checked_labels(scenarios: pl.DataFrame) -> pl.DataFrame:
             "simulate() was given."
         )
     return found
+
+
+def warn_of_other_scenarios(results: pl.LazyFrame, scenarios: pl.DataFrame) -> None:
+    """Warn where the labels of `scenarios` would be put on the results of other scenarios.
+
+    It is no error, since a user may have edited a parameter only to show it differently.
+    """
+    if "scenario_key" not in results.collect_schema():
+        return
+    try:
+        keys = keys_of(scenarios)
+    except InputError:  # Labels need fewer columns than keys do.
+        return
+    found = results.select("scenario", "scenario_key").unique().drop_nulls().collect()
+    if others := [number for number, key in found.rows() if keys.get(number, key) != key]:
+        warnings.warn(
+            f"In scenarios, scenario {min(others)} has other parameters than those that its "
+            "results were simulated with, so its labels may be wrong. Give the frame that "
+            "simulate() was given or, for a folder, htekit.simulation.open_run(folder).scenarios.",
+            stacklevel=4,
+        )

@@ -13,7 +13,7 @@ from htekit import _core
 from htekit._arrays import Floats
 from htekit.errors import InputError
 from htekit.simulation._measures import LEVEL, TESTS, main_metrics, numeric_columns, values_of
-from htekit.simulation._results import checked_labels, checked_results
+from htekit.simulation._results import checked_labels, checked_results, warn_of_other_scenarios
 
 _Counts: TypeAlias = NDArray[np.int64]
 
@@ -61,11 +61,13 @@ def summarize(
     candidates = (
         frame.get_column("selected", default=pl.Series(dtype=pl.String)).drop_nulls().unique()
     )
-    return with_labels(summarized(frame, sorted(candidates)), scenarios)
+    return with_labels(summarized(frame, sorted(candidates)), frame.lazy(), scenarios)
 
 
-def with_labels(summary: pl.DataFrame, scenarios: pl.DataFrame | None) -> pl.DataFrame:
-    """A table by scenario, with the labels of the `scenarios` that a user may have given."""
+def with_labels(
+    summary: pl.DataFrame, results: pl.LazyFrame, scenarios: pl.DataFrame | None
+) -> pl.DataFrame:
+    """A summary of `results`, with the labels of the `scenarios` that a user may have given."""
     if scenarios is None:
         return summary
     labels = checked_labels(scenarios)
@@ -74,6 +76,7 @@ def with_labels(summary: pl.DataFrame, scenarios: pl.DataFrame | None) -> pl.Dat
             f"scenarios lacks scenario {min(unknown)} of the results; give the frame that "
             "simulate() was given."
         )
+    warn_of_other_scenarios(results, scenarios)
     return labelled(summary, labels)
 
 

@@ -15,7 +15,7 @@ from htekit.pages.theme import Spec
 from htekit.scenarios import truth as true_curves
 from htekit.simulation._comparison import compared, require_direction
 from htekit.simulation._measures import TESTS, Measure, checked_measure
-from htekit.simulation._results import checked_labels, checked_results
+from htekit.simulation._results import checked_labels, checked_results, warn_of_other_scenarios
 from htekit.simulation._summary import GROUP
 from htekit.simulation.report import specs, summaries
 from htekit.simulation.report.grid import MAX_COMPARED, Grid
@@ -294,6 +294,7 @@ def _chosen(
     found = rows.select(GROUP).unique(maintain_order=True).collect()
     if found.is_empty():
         raise InputError("results has no row of these scenarios; give the ones that were run.")
+    warn_of_other_scenarios(rows, scenarios)
     grid = _grid(scenarios.filter(pl.col("scenario").is_in(found["scenario"].to_list())))
     methods = found["method"].unique(maintain_order=True).to_list()
     # A lazy frame's rows may come in another order each time.
