@@ -206,3 +206,12 @@ def test_written_text_is_never_a_formula(tmp_path):
 def test_a_title_that_names_the_columns_of_a_file_separated_by_spaces(read):
     table = read("Patients of the trial by age and city\n\nage city\n61.5 Oslo\n70 Lyon\n")
     assert table.frame.rows() == [(61.5, "Oslo"), (70.0, "Lyon")]
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_decimal_commas_do_not_hide_a_header_of_which_no_name_is_asked_for(tmp_path, separator):
+    lines = ["a;b;c", *(f"{k},25;0,5;{k},75" for k in range(30))]
+    (tmp_path / "all.csv").write_text("\n".join(lines).replace(";", separator))
+    frame = read_table(tmp_path / "all.csv").frame
+    assert frame.columns == ["a", "b", "c"]
+    assert frame.rows() == [(k + 0.25, 0.5, k + 0.75) for k in range(30)]

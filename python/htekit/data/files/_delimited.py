@@ -9,6 +9,7 @@ from __future__ import annotations
 import csv
 import gzip
 import re
+from collections import Counter
 from dataclasses import replace
 from itertools import repeat
 from pathlib import Path
@@ -124,7 +125,12 @@ def _from_header_down(text: str, request: Request, name: str) -> tuple[pl.DataFr
     def evidence(grid: list[list[str]]) -> tuple[int, bool]:
         return max(map(request.matches, grid)), 2 * sum(len(row) > 1 for row in grid) > len(grid)
 
-    grid = max(cells(_MARKS), cells(" "), key=evidence)
+    def regularity(grid: list[list[str]]) -> tuple[int, bool, int]:
+        return *evidence(grid), max(Counter(map(len, grid)).values())
+
+    # Split at its decimal commas, a row would be so much wider than the header as to hide it.
+    marked = max(cells(_MARKS), cells(_MARKS.replace(",", "")), key=regularity)
+    grid = max(marked, cells(" "), key=evidence)
     place = _layout.find_header(grid, request)
     _layout.refuse_split_header(grid, place, request)
     unquoted = re.sub(_QUOTED, "", lines[place])
