@@ -90,6 +90,23 @@ def test_a_file_or_another_order_of_rows_gives_the_same_scenario(tmp_path):
         assert htekit.simulate_trial(frame, resampled=same).equals(trial)
 
 
+def test_a_spreadsheet_s_spelling_gives_the_same_scenario(tmp_path):
+    table = world(50).with_columns(pl.col(pl.Float64).round(4))
+    spelt = table.rename({"risk_control": "Risk.Control", "risk_treated": "Risk treated"})
+    text = spelt.write_csv(separator=";", decimal_comma=True, line_terminator=";\n")
+    (tmp_path / "world.csv").write_text(text)
+    for same in (spelt, tmp_path / "world.csv"):
+        assert scenarios.grid(resampled=same).equals(scenarios.grid(resampled=table))
+
+
+def test_a_file_s_stray_cell_is_named(tmp_path):
+    table = world(50).cast({"age": pl.String})
+    table[3, "age"] = "about 0.5"
+    table.write_csv(tmp_path / "world.csv")
+    with pytest.raises(InputError, match=r"'about 0\.5' in row 5"):
+        scenarios.grid(resampled=tmp_path / "world.csv")
+
+
 def test_a_file_without_risks_is_not_taken_for_covariates(tmp_path):
     world().select("age", dead="male").write_csv(tmp_path / "trial.csv")
     with pytest.raises(InputError, match="read it with load_trial"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import re
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -33,7 +34,7 @@ def named_columns(resampled: Trial | Values) -> tuple[list[str], Floats]:
             return ["risk_score"], resampled.score[:, None]
         names, x = list(resampled.design.columns), resampled.x
     else:
-        names, x = list(map(str, getattr(resampled, "columns", ()))), _numbers(resampled)
+        names, x = list(map(_name, getattr(resampled, "columns", ()))), _numbers(resampled)
     if x.ndim != 2 or x.shape[0] < 2 or x.shape[1] == 0:
         raise InputError(
             f"resampled has the shape {x.shape}; give a trial with covariates, or a table of "
@@ -53,14 +54,25 @@ def opened(resampled: Trial | Values) -> Trial | Values:
         return resampled
     from htekit.data import read_table
 
-    table = read_table(resampled).frame
+    read = read_table(resampled)
+    # A separator at the end of each line leaves a column with neither a name nor values.
+    table = read.frame.select(each for each in read.frame if each.name or each.count())
     # A trial's file would otherwise be taken for covariates, its arm and outcome among them.
-    if not set(RISKS) & set(table.columns):
+    if not set(RISKS) & set(map(_name, table.columns)):
         raise InputError(
             f"{resampled} has no {' or '.join(RISKS)}, so it is no truth of your own. To resample "
             "a trial, read it with load_trial or, in a study file, with a table [resampled]."
         )
+    for column in table:
+        if column.dtype == pl.String and read.stored_column(column.name).kind == "number":
+            read.stored_column(column.name).numbers()  # This names the cell that is no number.
     return table
+
+
+def _name(column: object) -> str:
+    """A column's name. A risk that is spelt otherwise, as `Risk.Control`, is not a covariate."""
+    plain = re.sub(r"[\W_]", "", str(column).lower())
+    return next((risk for risk in RISKS if risk.replace("_", "") == plain), str(column))
 
 
 def _numbers(table: Values) -> Floats:
