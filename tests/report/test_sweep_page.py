@@ -5,6 +5,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 import htekit
 from htekit.pages.numbers import with_error
 from htekit.report import sweep_page
+from htekit.simulation.report import summaries
 
 MARKUP = "</script><!--<script> <img src=x onerror=\"console.error(1)\"> 'a.b' \\ {{ 7 }} &amp;"
 FIGURES = ("boxes", "curves", "shares", "by-benefit", "by-risk")
@@ -154,3 +155,17 @@ def test_the_command_rebuilds_the_page(command, study, tmp_path):
     (tmp_path / "report.html").unlink()
     assert command("report", tmp_path)[0] == 0
     assert (tmp_path / "report.html").read_bytes() == page
+
+
+def test_a_folder_s_page_is_the_same_in_parts_and_gives_the_threshold(tmp_path, monkeypatch):
+    scenarios = htekit.scenarios.grid(n=[400, 200, 300]).reverse()
+    options = {
+        "metrics": ["default", "regret"],
+        "threshold": 0.03,
+        "methods": ["overall", "linear"],
+    }
+    htekit.simulate(scenarios, replications=3, out=tmp_path, **options)
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "treated above a benefit of 0.03." in page
+    monkeypatch.setattr(summaries, "_MAX_VALUES", 1)
+    assert htekit.simulation.write_report(tmp_path).read_text(encoding="utf-8") == page

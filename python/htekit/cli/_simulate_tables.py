@@ -14,7 +14,7 @@ from htekit.metrics._registry import METRICS
 from htekit.scenarios import labels
 from htekit.simulation import Run
 from htekit.simulation._comparison import MAX_FAILURE_SHARE, fails_too_often
-from htekit.simulation._measures import main_metrics, measure
+from htekit.simulation._measures import DECISIONS, main_metrics, measure
 
 _MAX_IN_DETAIL = 8
 _MAX_LABEL_VALUES = 12
@@ -62,7 +62,7 @@ def print_run(
     )
     names = _printable(labels(scenarios))
     settings = run.settings
-    decides = {"regret", "mistargeted"} & set(settings["metrics"])
+    decides = set(DECISIONS) & set(settings["metrics"])
     threshold = f" and a threshold of {settings['threshold']:g}" if decides else ""
     print_lines(
         [

@@ -125,7 +125,8 @@ def compared(rows: pl.DataFrame, measure: Measure, reference: str | None = None)
 
 def _standings(values: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     """Each method's mean, the `reason` why it is barred if it is, and else its `place`."""
-    value, trials, missing = pl.col("value"), pl.col("trials"), pl.col("missing")
+    value, trials, held = map(pl.col, ("value", "trials", "held"))
+    missing = trials - held
     # Predictions that are the same for everyone have no spread to exaggerate. Their overfit is
     # exactly 0, which is the ideal value, however useless they are.
     flat = (2 * pl.col("zeros") > trials) & (measure.name == "overfit")
@@ -137,48 +138,54 @@ def _standings(values: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     )
     loss = pl.when(pl.col("reason").is_null()).then(measure.loss(pl.col("mean")))
     return (
-        values.group_by(GROUP)
+        values.with_columns(zeros=value.abs() < _ROUNDING)
+        .group_by(GROUP)
         .agg(
-            mean=value.mean(),
-            mean_se=_error(value),
-            trials=pl.len(),
-            missing=value.null_count(),
-            zeros=(value.abs() < _ROUNDING).sum(),
+            pl.sum("zeros"), mean=value.mean(), sd=value.std(), held=value.count(), trials=pl.len()
         )
         .sort(GROUP)
-        .with_columns(reason=reason)
+        .with_columns(reason=reason, mean_se=pl.col("sd") / held.sqrt())
         .with_columns(place=loss.rank("ordinal").over("scenario"))
     )
 
 
 def _differences(pairs: pl.DataFrame, measure: Measure) -> pl.DataFrame:
     """The paired statistics, and `sign`: 1 if the method is clearly worse, -1 if better, else 0."""
-    value, base = pl.col("value"), pl.col("base")
-    ratio = value.mean() / base.mean()
-    has_ratio = (value.mean() >= 0) & (base.mean() > 0)
+    # Polars takes plain means and variances many times faster than other aggregations, so all else
+    # is derived from those.
+    terms = pl.col("value", "base", "difference")
+    moments = (
+        pairs.with_columns(difference=pl.col("value") - pl.col("base"))
+        .group_by(GROUP)
+        .agg(terms.mean(), terms.var().name.suffix("_var"), pairs=pl.len().cast(pl.Int64))
+    )
+    value, base, difference, count = map(pl.col, ("value", "base", "difference", "pairs"))
 
-    def clear_sign(term: pl.Expr) -> pl.Expr:
-        margin = CLEAR_ERRORS * _error(term) + _ROUNDING * base.mean().abs()
-        return term.mean().sign() * (term.mean().abs() > margin) * (pl.len() >= MIN_PAIRS)
+    def error(k: pl.Expr | int) -> pl.Expr:
+        """The standard error of the mean of `value - k * base`."""
+        apart = pl.col("value_var") - k * pl.col("base_var")
+        variance = k * pl.col("difference_var") + (1 - k) * apart
+        return (variance.clip(0) / count).sqrt()
 
-    sign = clear_sign(value - base) * (-1 if measure.better == "highest" else 1)
+    def clear_sign(mean: pl.Expr, se: pl.Expr) -> pl.Expr:
+        margin = CLEAR_ERRORS * se + _ROUNDING * base.abs()
+        return mean.sign() * (mean.abs() > margin) * (count >= MIN_PAIRS)
+
+    sign = clear_sign(difference, error(1)) * (-1 if measure.better == "highest" else 1)
     if measure.better == "nearest":
         # |a| > |b| exactly when a - b and a + b have the same sign, so both must be clear.
-        sign *= clear_sign(value + base - 2 * measure.reference)
-    return pairs.group_by(GROUP).agg(
-        difference=(value - base).mean(),
-        se=_error(value - base),
-        ratio=pl.when(has_ratio).then(ratio),
+        sign *= clear_sign(value + base - 2 * measure.reference, error(-1))
+    ratio = pl.when(value >= 0, base > 0).then(value / base)
+    return moments.select(
+        *GROUP,
+        difference,
+        se=error(1),
+        ratio=ratio,
         # This is the delta method for a ratio of two correlated means.
-        ratio_se=pl.when(has_ratio).then(_error(value - ratio * base) / base.mean()),
-        pairs=pl.len().cast(pl.Int64),
+        ratio_se=error(ratio) / base,
+        pairs=count,
         sign=sign,
     )
-
-
-def _error(term: pl.Expr) -> pl.Expr:
-    """The Monte Carlo standard error of a mean."""
-    return term.std() / term.count().sqrt()
 
 
 def _verdict(measure: Measure) -> pl.Expr:

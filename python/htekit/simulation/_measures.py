@@ -16,6 +16,8 @@ Better: TypeAlias = Literal["lowest", "highest", "nearest"]
 # The columns of p-values, each with the name of its share below `LEVEL`.
 TESTS = {"interaction_p": "interaction_rejected", "trend_p": "trend_rejected"}
 LEVEL = 0.05
+# These metrics depend on the threshold, which a table or a page of them must therefore give.
+DECISIONS = ("regret", "mistargeted")
 # These columns apply the formula of a metric in the registry to other data.
 _VARIANTS = {
     "trial_eqd": ("eqd", "EQD in the trial"),

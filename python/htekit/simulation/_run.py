@@ -163,7 +163,8 @@ class Run:
     def write_report(self) -> Path:
         """Write `report.html` from the saved results, and return its path."""
         require_writable(self.folder / REPORT)
-        page = page_of(self.scan(), labels(self.scenarios), self.truth, self.settings)
+        rows, names = self.scan(), labels(self.scenarios)
+        page = page_of(rows, names, self.truth, self.settings, is_sorted=self._is_folded)
         with replacing(self.folder / REPORT) as draft:
             draft.write_text(page, encoding="utf-8")
         return self.folder / REPORT

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,10 +13,14 @@ from numpy.typing import NDArray
 from htekit import _core
 from htekit._arrays import Floats
 from htekit.errors import InputError
-from htekit.simulation._measures import LEVEL, TESTS, main_metrics, numeric_columns, values_of
+from htekit.simulation._measures import LEVEL, TESTS, main_metrics, numeric_columns
 from htekit.simulation._results import checked_labels, checked_results, warn_of_other_scenarios
 
-_Counts: TypeAlias = NDArray[np.int64]
+Counts: TypeAlias = NDArray[np.int64]
+Columns: TypeAlias = Iterator[tuple[str, Floats | Counts]]
+# This takes a metric's name, its values with a row for each group, and each group's number of fits.
+# The rows are sorted with NaN last, which also makes sums independent of the order of the results.
+Statistics: TypeAlias = Callable[[str, Floats, Counts], Columns]
 
 _BY_RISK_QUARTER = ("trial_benefit_q", "population_benefit_q")
 GROUP = ("scenario", "method")
@@ -81,13 +86,10 @@ def with_labels(
 
 
 def summarized(
-    results: pl.DataFrame, candidates: Sequence[str], main: Sequence[str] | None = None
+    results: pl.DataFrame, candidates: Sequence[str], statistics: Statistics | None = None
 ) -> pl.DataFrame:
-    """`summarize` without its checks. Each of `candidates` gets a `selected_` column.
-
-    The columns in `main`, by default the main metrics, get quantiles as well as means.
-    """
-    main = main_metrics(results.schema) if main is None else main
+    """`summarize` without its checks. Each of `candidates` gets a `selected_` column."""
+    statistics = statistics or partial(usual_statistics, main=main_metrics(results.schema))
     counts = {
         "replications": pl.len(),
         "firth": (pl.col("status") == "firth").sum(),
@@ -100,21 +102,32 @@ def summarized(
         .agg("row", first=pl.col("row").min(), **counts, **shares)
         .cast(dict.fromkeys(counts, pl.Int64))
     )
-    columns = results.select(map(values_of, numeric_columns(results.schema)))
-    metrics = {column.name: column.to_numpy() for column in columns}
+    metrics = {name: _floats(results[name]) for name in numeric_columns(results.schema)}
     parts = []
     # Groups of one size make a matrix, which sorts many times faster than each group by itself.
     for equal in groups.partition_by("replications") or [groups]:
         size = equal["replications"][0] if equal.height else 1
         rows = equal["row"].list.to_array(size).to_numpy().reshape(-1, size)
         fitted = size - equal["failed"].to_numpy()
-        statistics = [
+        columns = [
             pl.Series(column, statistic, nan_to_null=True)
             for name, values in metrics.items()
-            for column, statistic in _statistics(name, np.sort(values[rows]), fitted, name in main)
+            for column, statistic in statistics(name, _sorted(values[rows]), fitted)
         ]
-        parts.append(equal.select("first", *GROUP, *counts, *statistics, *shares))
+        parts.append(equal.select("first", *GROUP, *counts, *columns, *shares))
     return pl.concat(parts).sort("scenario", "first").drop("first")
+
+
+def _floats(column: pl.Series) -> NDArray[Any]:
+    """A metric with NaN for null. One of 32 bits stays so, since it sorts twice as fast."""
+    return (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).to_numpy()
+
+
+def _sorted(matrix: NDArray[Any]) -> Floats:
+    """Sort each row in place. Every value that is not finite becomes NaN, and goes last."""
+    matrix[np.isinf(matrix)] = np.nan
+    matrix.sort()
+    return matrix.astype(np.float64, copy=False)
 
 
 def labelled(summary: pl.DataFrame, scenario_labels: pl.DataFrame) -> pl.DataFrame:
@@ -126,14 +139,9 @@ def labelled(summary: pl.DataFrame, scenario_labels: pl.DataFrame) -> pl.DataFra
     return joined.select(map(joined.get_column, [*named.columns, *summary.columns[1:]]))
 
 
-def _statistics(
-    name: str, values: Floats, fitted: _Counts, is_main: bool
-) -> Iterator[tuple[str, Floats | _Counts]]:
-    """One metric's summary columns. `values` has a row for each group, sorted with NaN last.
-
-    Sorting also makes the sums independent of the order of the results.
-    """
-    defined = ~np.isnan(values)
+def usual_statistics(name: str, values: Floats, fitted: Counts, main: Container[str]) -> Columns:
+    """One metric's columns in `summarize`. Those in `main` get quantiles as well as means."""
+    defined, is_main = ~np.isnan(values), name in main
     count = _row_sums(defined.astype(np.intp))
     divisor = np.where(count > 0, count, np.nan)
     if name in TESTS:

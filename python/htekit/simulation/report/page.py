@@ -11,7 +11,7 @@ from htekit.pages.drawing import vega_library
 from htekit.pages.html import render
 from htekit.pages.theme import CONFIG
 from htekit.simulation._comparison import MAX_FAILURE_SHARE, compared
-from htekit.simulation._measures import LEVEL, TESTS, main_metrics, measure
+from htekit.simulation._measures import DECISIONS, LEVEL, TESTS, main_metrics, measure
 from htekit.simulation._results import checked_results
 from htekit.simulation._summary import GROUP
 from htekit.simulation.report import specs, summaries, tables
@@ -55,11 +55,16 @@ def sweep_page(
 
 
 def page_of(
-    results: pl.LazyFrame, labels: pl.DataFrame, truth: pl.DataFrame, settings: Mapping[str, Any]
+    results: pl.LazyFrame,
+    labels: pl.DataFrame,
+    truth: pl.DataFrame,
+    settings: Mapping[str, Any],
+    *,
+    is_sorted: bool = False,
 ) -> str:
     """`sweep_page` without its checks, which a folder's own results do not need."""
     with vega_library() as library:
-        content = _content(results, labels, truth, list(settings["methods"]))
+        content = _content(results, labels, truth, list(settings["methods"]), is_sorted)
         return render(
             "simulation/report/page.html",
             **content,
@@ -70,7 +75,11 @@ def page_of(
 
 
 def _content(
-    results: pl.LazyFrame, labels: pl.DataFrame, truth: pl.DataFrame, methods: list[str]
+    results: pl.LazyFrame,
+    labels: pl.DataFrame,
+    truth: pl.DataFrame,
+    methods: list[str],
+    is_sorted: bool,
 ) -> dict[str, Any]:
     schema = results.collect_schema()
     metrics = [measure(name) for name in main_metrics(schema)]
@@ -81,10 +90,12 @@ def _content(
     tests = [name for name in TESTS if name in schema]
     parts = [
         [
-            summaries.summary_of(rows, drawn + by_quarter),
+            summaries.summary_of(rows, drawn, by_quarter),
             *(compared(rows, each) for each in metrics),
         ]
-        for rows in summaries.batches(results, drawn + by_quarter + tests, methods)
+        for rows in summaries.batches(
+            results, drawn + by_quarter + tests, methods, is_sorted=is_sorted
+        )
     ]
     summary, *comparisons = map(pl.concat, zip(*parts, strict=True))
     if summary.is_empty():
@@ -125,6 +136,7 @@ def _content(
         "metrics": metrics,
         "headings": {"medians": medians.columns[1:], "paired": tables.PAIRED},
         "level": LEVEL,
+        "decisions": DECISIONS,
         "max_failure_share": MAX_FAILURE_SHARE,
         "replications": sorted(set(summary["replications"])),
         "totals": tables.totals(summary),

@@ -9,8 +9,16 @@ from pathlib import Path
 
 import polars as pl
 
+from htekit._arrays import Floats
 from htekit.pages.numbers import with_error
-from htekit.simulation._summary import GROUP, summarized
+from htekit.simulation._summary import (
+    GROUP,
+    Columns,
+    Counts,
+    row_quantiles,
+    summarized,
+    usual_statistics,
+)
 
 SHARES = (0.025, 0.25, 0.5, 0.75, 0.975)
 _PERCENTILES = ("q025", "q25", "median", "q75", "q975")
@@ -58,11 +66,16 @@ BY_RISK = Quarters(
 
 
 def batches(
-    results: pl.LazyFrame, columns: Sequence[str], methods: Sequence[str]
+    results: pl.LazyFrame,
+    columns: Sequence[str],
+    methods: Sequence[str],
+    *,
+    is_sorted: bool = False,
 ) -> Iterator[pl.DataFrame]:
     """Some columns of the results, in frames of whole scenarios that fit in memory.
 
     The frames are in order of scenario. `method` is an enum, which sorts in the order of `methods`.
+    `is_sorted` says that the results are a file in order of scenario, so a part is quick to read.
     """
     sizes = results.group_by("scenario").len().sort("scenario").collect(engine="streaming")
     before = pl.col("len").cast(pl.Int64).cum_sum() - pl.col("len")
@@ -74,6 +87,11 @@ def batches(
     )
     if sizes["batch"].n_unique() <= 1:
         yield rows.collect(engine="streaming")
+        return
+    if is_sorted:
+        for ids in sizes.partition_by("batch"):
+            within = pl.col("scenario").is_between(ids["scenario"][0], ids["scenario"][-1])
+            yield rows.filter(within).collect(engine="streaming")
         return
     # Results come in any order, so one pass partitions them into files that fit in memory.
     with tempfile.TemporaryDirectory(prefix="htekit-") as scratch:
@@ -87,14 +105,26 @@ def batches(
             yield pl.concat(pl.read_ipc(file.read_bytes()) for file in files)
 
 
-def summary_of(rows: pl.DataFrame, columns: Sequence[str]) -> pl.DataFrame:
-    """The summary of a batch, in which each of `columns` is a list of its percentiles, or null."""
-    summary = summarized(rows, [], columns).sort(GROUP).cast({"method": pl.String})
+def summary_of(
+    rows: pl.DataFrame, columns: Sequence[str], boxes: Sequence[str] = ()
+) -> pl.DataFrame:
+    """The summary of a batch, in which each of `columns` is a list of its percentiles, or null.
+
+    So is each of `boxes`, which get no means or errors.
+    """
+
+    def statistics(name: str, values: Floats, fitted: Counts) -> Columns:
+        if name not in boxes:
+            return usual_statistics(name, values, fitted, columns)
+        shares = zip(_PERCENTILES, SHARES, strict=True)
+        return ((f"{name}_{part}", row_quantiles(values, share)) for part, share in shares)
+
+    summary = summarized(rows, [], statistics).sort(GROUP).cast({"method": pl.String})
     return summary.with_columns(
         pl.when(pl.col(f"{name}_median").is_not_null())
         .then(pl.concat_list(pl.col(f"{name}_{part}").round_sig_figs(6) for part in _PERCENTILES))
         .alias(name)
-        for name in columns
+        for name in (*columns, *boxes)
     )
 
 
