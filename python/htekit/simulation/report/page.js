@@ -1,17 +1,25 @@
 const element = (id) => document.getElementById(id);
-const read = (id) => JSON.parse(element(id).textContent);
-const { ids, base, labels, metrics, specs, config } = read("setup");
+const { ids, base, labels, metrics, specs, config } = JSON.parse(element("setup").textContent);
+const tables = await unpacked(element("frames").textContent);
 const selects = [...document.querySelectorAll("select.label")];
 const frames = new Map();
 const drawn = new Map();
 let chosen = base;
 let drawing = Promise.resolve();
 
+// The value that deflated JSON in base 64 stands for.
+function unpacked(text) {
+  const binary = atob(text);
+  const bytes = new Uint8Array(binary.length).map((_, place) => binary.charCodeAt(place));
+  const stream = new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"));
+  return new Response(stream).json();
+}
+
 // A scenario's rows of a frame, with `extra` fields in each.
 function rows(name, scenario, extra = {}) {
-  if (!element(`frame-${name}`)) return [];
+  if (!tables[name]) return [];
   if (!frames.has(name)) {
-    const columns = read(`frame-${name}`);
+    const columns = tables[name];
     const positions = new Map(ids.map((id) => [id, []]));
     columns.scenario.forEach((id, position) => positions.get(id)?.push(position));
     frames.set(name, { columns: Object.entries(columns), positions });

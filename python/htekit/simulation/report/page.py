@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import base64
+import zlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -140,7 +142,7 @@ def _content(
         "max_failure_share": MAX_FAILURE_SHARE,
         "replications": sorted(set(summary["replications"])),
         "totals": tables.totals(summary),
-        "frames": {name: _columns_as_json(frame) for name, frame in frames.items()},
+        "frames": _packed(frames),
         "setup": {
             "ids": grid.ids,
             "base": grid.base_case,
@@ -152,6 +154,8 @@ def _content(
     }
 
 
-def _columns_as_json(frame: pl.DataFrame) -> str:
-    """A frame as JSON, by column, escaped so that it is safe inside a script element."""
-    return frame.select(pl.all().implode()).write_ndjson().replace("<", "\\u003c")
+def _packed(frames: Mapping[str, pl.DataFrame]) -> str:
+    """The frames as JSON, by name and column. Deflating it makes a large page a third the size."""
+    by_name = [frame.select(pl.struct(pl.all().implode()).alias(k)) for k, frame in frames.items()]
+    text = pl.DataFrame([each.to_series() for each in by_name]).write_ndjson()
+    return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
