@@ -45,7 +45,8 @@ def shrinkage(setting, trials):
             model.trial = population.template
             predicted = model.predict()
             if method == "linear":
-                u = population.link.linear_predictor(predicted["baseline_risk"].to_numpy())
+                risk = model.predictor["risk"]
+                u = risk["intercept"] + population.x @ risk["slopes"]
                 slope = population.performance(u)["calibration_slope"]
             # A model that is shrunk to nothing has no slope, and counts as an infinite one.
             factor = 1 if model.shrinkage is None else model.shrinkage
