@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from htekit import _core
 from htekit._fork import require_polars
 from htekit.errors import InputError
 
@@ -27,7 +28,8 @@ def floats(name: str, values: Values) -> Floats:
         array = np.asarray(values)
         if array.dtype.kind not in "biufO":
             raise TypeError(f"its type is {array.dtype}")
-        return np.require(array, np.float64, "A")
+        array = array.astype(np.float64, copy=False)
+        return array if array.flags.aligned else array.copy()
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers, with none missing ({error}).") from None
 
@@ -68,6 +70,13 @@ def follow_up(
     time: Values, event: Values, competing: Values | None, *, event_name: str
 ) -> tuple[Floats, Floats, Floats | None]:
     """Each patient's time, and whether it ended with the event or with a competing one."""
+    time, event = floats("time", time), floats(event_name, event)
+    competing = None if competing is None else floats("competing", competing)
+    # One quick pass accepts valid input. The slower checks run only to name a fault.
+    columns = (time, event) if competing is None else (time, event, competing)
+    is_plain = all(each.ndim == 1 and each.size and each.flags.c_contiguous for each in columns)
+    if is_plain and _core.cox.is_valid(time, event, competing):
+        return time, event, competing
     time, event = vector("time", time), binary(event_name, event)
     competing = None if competing is None else binary("competing", competing)
     require_same_length(time=time, **{event_name: event}, competing=competing)

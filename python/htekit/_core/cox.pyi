@@ -1,6 +1,7 @@
 from htekit._arrays import Floats
 from htekit._core.logistic import _Fit
 
+def is_valid(time: Floats, event: Floats, competing: Floats | None) -> bool: ...
 def fit(
     x: Floats,
     time: Floats,

@@ -10,7 +10,7 @@ import numpy as np
 
 from htekit import _core
 from htekit._arguments import require_memory, thread_count
-from htekit._arrays import Floats, Values, follow_up, require_finite, require_same_length
+from htekit._arrays import Floats, Values, follow_up, require_same_length
 from htekit.errors import InputError
 from htekit.glm._fitted import Fitted, column_names, fields_of, naming_bad_values
 from htekit.glm._inputs import as_matrix, frame_names, frequencies
@@ -125,11 +125,6 @@ def cox(
     # The columns are copied in the order of time, and each event has a row of sums beside them.
     size = 8 * ((rows + events) * (cols + len(groups) + 10) + cols**2 * (6 + rows // 16_384))
     require_memory("This Cox regression", int(size), remedy="Use fewer rows or columns.")
-    # The core never reads the rows that are in no risk set.
-    is_plain = numbers is None and weights is None
-    unread = np.flatnonzero(time < time.compress(event > 0).min()) if is_plain else ...
-    if not np.isfinite(matrix[unread]).all():
-        require_finite("x", matrix)
     with naming_bad_values(matrix):
         fit, log_hazard = _core.cox.fit(
             matrix, time, event, competing, (numbers, curves, weights), thread_count(threads)

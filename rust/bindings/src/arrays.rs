@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use htekit_core::numeric::{Matrix, Workers, gather};
-use htekit_core::{Result, regression};
+use htekit_core::{Error, Result, regression};
 use numpy::ndarray::{Array2, ArrayView2, ShapeBuilder};
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
@@ -95,6 +95,17 @@ pub fn select_rows(
         }
     }
     Ok(columns)
+}
+
+/// Refuses a value that is not finite in any row but these, which a fit checks as it reads them.
+pub fn require_finite_beyond(view: ArrayView2<f64>, rows: &[usize]) -> Result<()> {
+    let mut is_other = vec![true; view.nrows()];
+    rows.iter().for_each(|&row| is_other[row] = false);
+    let mut others = (0..view.nrows()).filter(|&row| is_other[row]);
+    let is_finite = others.all(|row| view.row(row).iter().all(|value| value.is_finite()));
+    is_finite
+        .then_some(())
+        .ok_or_else(|| Error::input("A covariate is missing or infinite."))
 }
 
 /// Hands a matrix to NumPy without copying it.

@@ -7,8 +7,25 @@ pub mod cox {
     use htekit_core::regression::cox::{self, FollowUp, Problem, RiskSets};
     use pyo3::prelude::*;
 
-    use crate::arrays::{Fit, Table, Vector, optional, select_rows};
+    use crate::arrays::{Fit, Table, Vector, optional, require_finite_beyond, select_rows};
     use crate::call::sized;
+
+    fn follow_up<'a>(
+        time: &'a Vector,
+        event: &'a Vector,
+        competing: &'a Option<Vector>,
+    ) -> PyResult<FollowUp<'a>> {
+        Ok(FollowUp {
+            time: time.as_slice()?,
+            event: event.as_slice()?,
+            competing: optional(competing)?,
+        })
+    }
+
+    #[pyfunction]
+    fn is_valid(time: Vector, event: Vector, competing: Option<Vector>) -> PyResult<bool> {
+        Ok(follow_up(&time, &event, &competing)?.is_valid())
+    }
 
     #[pyfunction]
     fn fit<'py>(
@@ -19,16 +36,13 @@ pub mod cox {
         groupings: [Option<Vector>; 3],
         threads: usize,
     ) -> PyResult<(Fit<'py>, Vec<f64>)> {
-        let follow_up = FollowUp {
-            time: time.as_slice()?,
-            event: event.as_slice()?,
-            competing: optional(&competing)?,
-        };
+        let follow_up = follow_up(&time, &event, &competing)?;
         let (py, x, [strata, curves, weights]) = (x.py(), x.as_array(), &groupings);
         let groupings = [optional(strata)?, optional(curves)?, optional(weights)?];
         let operations = 2 * x.nrows() * (x.ncols() + 4).pow(2);
         let fitted = sized(py, threads, operations, |workers| {
             let sets = &RiskSets::of_rows(follow_up, groupings);
+            require_finite_beyond(x, sets.rows())?;
             let problem = Problem {
                 sets,
                 columns: select_rows(x, sets.rows(), workers)?,

@@ -7,7 +7,6 @@ use super::incidence::{Description, Incidence};
 use super::is_zero_or_one;
 use super::proportions::Count;
 use crate::numeric::quantile::Distribution;
-use crate::numeric::simd::all_zero;
 use crate::numeric::sort::argsort;
 use crate::numeric::{gather, rows_where};
 use crate::regression::cox::{self, RiskSets};
@@ -53,15 +52,13 @@ struct PseudoOutcomes {
 impl TimeToEvent {
     pub(super) fn new(given: FollowUp, z: &[f64]) -> Result<Self> {
         let FollowUp { time, horizon, .. } = given;
-        let mut flags = [given.event, z].into_iter().chain(given.competing);
-        let is_both =
-            |competing: &[f64]| competing.iter().zip(given.event).any(|(a, b)| a * b > 0.0);
-        let fault = if flags.any(|flags| flags.len() != time.len() || !is_zero_or_one(flags)) {
-            "Each patient needs a time, and 0 or 1 for the event and for the arm."
-        } else if !all_zero(time, |time| time * 0.0 + time.min(0.0)) {
-            "A time must be a finite number, and not negative."
-        } else if given.competing.is_some_and(is_both) {
-            "A patient cannot have both the event and a competing one."
+        let follow_up = cox::FollowUp {
+            time,
+            event: given.event,
+            competing: given.competing,
+        };
+        let fault = if !follow_up.is_valid() || z.len() != time.len() || !is_zero_or_one(z) {
+            "Each patient needs an arm, a time of 0 or more, and at most one kind of event."
         } else if !(horizon > 0.0 && horizon.is_finite()) {
             "The horizon must be a positive number."
         } else {

@@ -70,8 +70,9 @@ pub struct Solution {
 /// How close to the maximum the last pass over the rows must be. Its step is then still taken.
 #[derive(Clone, Copy)]
 pub enum Precision {
-    /// The information matrix of that pass is right to eight digits.
-    Covariance,
+    /// The step changes no linear predictor by this much, which bounds the relative error of the
+    /// information matrix of that pass.
+    Covariance(f64),
     /// The step ends within 1e-8 of a standard error of the maximum.
     Coefficients,
 }
@@ -82,7 +83,7 @@ impl Precision {
     pub fn is_met(self, step: &[f64], decrement: f64, last_decrement: f64) -> bool {
         let change = predictor_bound(step);
         let is_close = match self {
-            Self::Covariance => change < 1e-8,
+            Self::Covariance(tolerance) => change < tolerance,
             Self::Coefficients => change < 1e-3 && change * decrement.sqrt() < 2e-8,
         };
         // A tiny decrement that has stopped falling is rounding error.

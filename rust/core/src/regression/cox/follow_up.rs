@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use crate::numeric::gather;
+use crate::numeric::cholesky::dot;
+use crate::numeric::simd::all_zero;
 use crate::numeric::sort::argsort;
+use crate::numeric::{gather, is_binary};
 
 /// How long each patient was followed, and how that ended. A patient with neither kind of event is
 /// censored.
@@ -41,6 +43,16 @@ impl Moment {
 }
 
 impl FollowUp<'_> {
+    /// Whether each patient has a finite time of 0 or more, and 0 or 1 for at most one kind of event.
+    pub fn is_valid(&self) -> bool {
+        let are_flags = |flags: &[f64]| flags.len() == self.time.len() && is_binary(flags);
+        let is_apart =
+            |competing: &[f64]| are_flags(competing) && dot(competing, self.event) == 0.0;
+        all_zero(self.time, |time| time * 0.0 + time.min(0.0))
+            && are_flags(self.event)
+            && self.competing.is_none_or(is_apart)
+    }
+
     pub fn competes(&self, row: usize) -> bool {
         (self.competing).is_some_and(|competing| competing[row] != 0.0)
     }

@@ -26,6 +26,12 @@ use crate::numeric::simd::vectorized;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
+/// With this, standard errors have at least six correct digits, and usually eight. Asking for more
+/// would often add a fifth pass over the rows to the usual four.
+const COVARIANCE_TOLERANCE: f64 = 1e-6;
+/// A large fit starts from that to one row in this many.
+const PILOT_STEP: usize = 16;
+
 /// The data of one fit.
 pub struct Problem<'a> {
     pub sets: &'a RiskSets,
@@ -58,13 +64,14 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
             columns.len(),
         ));
     }
-    let strata = sets.stratum_rows();
+    let pilot = (problem.start.is_none()).then(|| pilot_fit(sets, &columns, workers));
+    let (pilot, strata) = (pilot.flatten(), sets.stratum_rows());
     let centers = workers.map(&mut columns, |column| Ok(center_within(column, &strata)))?;
     let columns = Vec::from_iter(columns.iter().map(Vec::as_slice));
     let mut basis = Basis::stratified(&columns, &centers, strata, workers)?;
     let precision = match problem.rough_covariance {
         true => Precision::Coefficients,
-        false => Precision::Covariance,
+        false => Precision::Covariance(COVARIANCE_TOLERANCE),
     };
     let with_baselines = |fit: Fit| {
         let mut predictors = vec![0.0; sets.rows().len()];
@@ -84,7 +91,8 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
         Ok(CoxFit { fit, log_hazards })
     };
     let model = Cox::new(sets);
-    match maximize(&mut basis, &model, problem.start, precision, workers).and_then(with_baselines) {
+    let start = problem.start.or(pilot.as_deref());
+    match maximize(&mut basis, &model, start, precision, workers).and_then(with_baselines) {
         // A few events can be so nearly separated that hazard ratios overflow before the maximum is
         // reached. Such a likelihood is treated like one that has no maximum.
         Err(Error::Unfittable(_)) => {
@@ -93,6 +101,22 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
         }
         fitted => fitted,
     }
+}
+
+/// Starting values for a large problem, which save a pass over all the rows.
+fn pilot_fit(sets: &RiskSets, columns: &[Vec<f64>], workers: &Workers) -> Option<Vec<f64>> {
+    if sets.rows().len() < 6000 * columns.len().max(10) {
+        return None;
+    }
+    let sets = &sets.thinned(PILOT_STEP)?;
+    let problem = Problem {
+        sets,
+        columns: columns.iter().map(|column| sets.select(column)).collect(),
+        start: None,
+        rough_covariance: true,
+    };
+    // An error here can be ignored: its cause, Ctrl-C included, also stops the whole fit.
+    Some(fit(problem, workers).ok()?.fit.coef)
 }
 
 /// The model whose linear predictors are known: the `offset` of each of [`RiskSets::rows`]. It has

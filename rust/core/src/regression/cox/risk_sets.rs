@@ -190,6 +190,28 @@ impl RiskSets {
         }
     }
 
+    /// The risk sets of one in `step` of these rows, numbered as they stand here. There are none
+    /// where events compete, since the curves of censoring would be lost.
+    pub(super) fn thinned(&self, step: usize) -> Option<Self> {
+        let time = Vec::from_iter(self.run_of.iter().map(|&run| -f64::from(run)));
+        let event = Vec::from_iter(self.events.iter().map(|events| events.min(1.0)));
+        let follow_up = FollowUp {
+            time: &time,
+            event: &event,
+            competing: None,
+        };
+        let thin = |stratum: &Stratum| Vec::from_iter(stratum.rows.clone().step_by(step));
+        let strata = Vec::from_iter(self.strata.iter().map(thin));
+        let sets = || {
+            Self::new(
+                follow_up,
+                strata.iter().map(Vec::as_slice),
+                Some(&self.weights),
+            )
+        };
+        self.competing.is_empty().then(sets)
+    }
+
     /// The rows that are in some risk set, in the order of every other vector of rows here.
     pub fn rows(&self) -> &[usize] {
         &self.rows
