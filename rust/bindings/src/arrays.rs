@@ -90,6 +90,12 @@ pub fn select_rows(
     let cols = view.ncols();
     let mut columns: Vec<_> = (0..cols).map(|_| Vec::with_capacity(rows.len())).collect();
     for block in rows.chunks(BLOCK) {
+        // Rows in the order of time lie far apart. Asking first for each of their cache lines, in a
+        // loop that does nothing else, lets the misses overlap.
+        for line in (0..cols).step_by(8).chain(cols.checked_sub(1)) {
+            let touch = |bits: u64, row: &usize| bits ^ values[row * cols + line].to_bits();
+            std::hint::black_box(block.iter().fold(0, touch));
+        }
         for (j, column) in columns.iter_mut().enumerate() {
             column.extend(block.iter().map(|row| values[row * cols + j]));
         }
