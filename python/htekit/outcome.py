@@ -24,8 +24,6 @@ if TYPE_CHECKING:
     from htekit.data import Trial
 
 ARMS = ("control", "treated")
-# The curves of a time to event have bands only if each arm has this many events.
-BAND_EVENTS = 10
 Row: TypeAlias = dict[str, float | None]
 _EFFECTS = ("risk_difference", "risk_ratio", "odds_ratio", "nnt")
 
@@ -149,10 +147,6 @@ class Outcome:
     def events_for_fitting(self) -> int:
         """The number of events that limits how many terms a regression can have."""
         return self.rarer_count
-
-    def has_events_for_bands(self) -> bool:
-        """Whether there are enough events to draw a bootstrap band about a curve of benefit."""
-        return True
 
     def observed_risk(self) -> float:
         """The risk of the event among these patients, of whom there must be one or more."""
@@ -318,10 +312,6 @@ class TimeToEvent(Outcome):
     def events_for_fitting(self) -> int:
         # Every event's time informs a Cox regression, even if nearly all patients have one.
         return int(self.events.sum())
-
-    def has_events_for_bands(self) -> bool:
-        # Resamples of a few events vary too little: with 3 in an arm, 95% bands covered 81%.
-        return all(self.events[self.z == side].sum() >= BAND_EVENTS for side in (0, 1))
 
     def observed_risk(self) -> float:
         """The cumulative incidence by the horizon, among patients of one arm."""

@@ -1,5 +1,7 @@
 """An arm with few events, or with none."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -21,8 +23,13 @@ def trial_with(events, arm=1, seed=0):
 
 @pytest.mark.parametrize("arm", [0, 1])
 @pytest.mark.parametrize("events", [0, 9, 10])
-def test_bands_need_ten_events_in_each_arm(events, arm):
-    analysis = htekit.analyze(trial_with(events, arm), bootstrap=39, repeats=0)
+@pytest.mark.parametrize("kind", ["time", "binary", "reversed"])
+def test_bands_need_ten_events_in_each_arm(events, arm, kind):
+    trial = trial_with(events, arm)
+    if kind != "time":
+        y = trial.y if kind == "binary" else 1 - trial.y
+        trial = replace(trial, y=y, time=None, competing=None, horizon=None)
+    analysis = htekit.analyze(trial, bootstrap=39, repeats=0)
     curves, has_bands = analysis.curves, events == 10
     assert curves["benefit"].count() == curves.height > 0
     assert curves["lower"].count() == curves["upper"].count() == curves.height * has_bands

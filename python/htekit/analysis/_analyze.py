@@ -194,7 +194,7 @@ def _run(
         progress(f"Refitting to {settings.bootstrap:,} resamples")
     has_curve = u is not None and linear.shrinkage != 0
     grid = _curves.risk_grid(link.risk(shrunk(in_sample))) if has_curve else np.empty(0)
-    resampled = _curves.bootstrap(resampler, models, grid, outcome, settings)
+    resampled = _curves.bootstrap(resampler, models, grid, outcome, z, settings)
 
     validation = Validation()
     if u is not None and settings.repeats:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from htekit._text import listing, tidy
+from htekit.analysis._curves import BAND_EVENTS
 from htekit.analysis._estimates import Estimates
 from htekit.analysis._wording import discriminates, interval
 from htekit.models import Model
-from htekit.outcome import BAND_EVENTS
 from htekit.pages import follow_up
 from htekit.pages import numbers as show
 
@@ -147,12 +147,13 @@ def _fit_cautions(analysis: Estimates) -> Iterator[str]:
             "Firth's penalty. Their tests and AICs are approximate."
         )
     resamples = analysis.settings.bootstrap
-    fewest = min(analysis.overall.select("events_control", "events_treated").row(0))
-    if resamples and analysis.curves.height and not analysis.has_bands and fewest < BAND_EVENTS:
+    has_resamples = (analysis.fits["resamples_failed"] < resamples).any()
+    if has_resamples and analysis.curves.height and not analysis.has_bands:
+        others = "" if analysis.has_time else ", or as few patients without one"
         yield (
-            f"An arm has fewer than {BAND_EVENTS} events, too few to show how its risk varies. The "
-            "curves of benefit have no bands, which would be too narrow. Rely on the observed "
-            "results, overall and in strata."
+            f"An arm has fewer than {BAND_EVENTS} events{others}, too few to show how its risk "
+            "varies. The curves of benefit have no bands, which would be too narrow. Rely on the "
+            "observed results, overall and in strata."
         )
     for row in analysis.fits.drop_nulls("reason").iter_rows(named=True):
         if row["resamples_failed"] > _MANY_FAILURES * resamples:

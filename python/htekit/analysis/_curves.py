@@ -20,6 +20,9 @@ from htekit.outcome import Outcome
 # A model keeps at most this many resamples. More would swell `model.json` and slow `predict`, and
 # would barely move the limits.
 SAVED_RESAMPLES = 1000
+# Curves have bands only if each arm has this many events. Resamples of a few vary too little: with
+# about 4 in an arm, 95% bands covered 86%.
+BAND_EVENTS = 10
 
 _CURVES = {"method": str} | dict.fromkeys(
     ("baseline_risk", "risk_control", "risk_treated", "benefit", "lower", "upper"), float
@@ -50,6 +53,7 @@ def bootstrap(
     models: Mapping[str, Model],
     grid: Floats,
     outcome: Outcome,
+    z: Floats,
     settings: Settings,
 ) -> Bootstrap:
     """Resample the methods, and tabulate each risk-based one's curve at the risks in `grid`.
@@ -62,7 +66,8 @@ def bootstrap(
     for method in (settings.primary, settings.interval_method):
         sources[method.label] = settings.interval_method
     methods = list(dict.fromkeys([settings.interval_method, *sources.values()]))
-    u = outcome.link.linear_predictor(grid).tolist() if outcome.has_events_for_bands() else []
+    fewest = min(outcome[z == side].events_for_fitting for side in (0, 1))
+    u = outcome.link.linear_predictor(grid).tolist() if fewest >= BAND_EVENTS else []
     level = settings.level
     wanted = _records.Bootstrap(
         resamples=settings.bootstrap, u=u, level=level, kept=SAVED_RESAMPLES
