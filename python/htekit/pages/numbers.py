@@ -42,9 +42,11 @@ def with_error(value: float | None, se: float | None) -> str:
             else significant(value, 1 if se is None else 3)
         )
         return f"{shown} ({UNDEFINED if se is None else 0})"
-    decimals = -math.floor(math.log10(float(f"{se:.0e}")))
-    shown, error = (fixed(round(each, decimals), max(decimals, 0)) for each in (value, se))
-    return f"{shown} ({error})"
+    # A page can have a million of these, so both numbers are formatted at once.
+    decimals = -int(f"{se:.0e}"[2:])
+    if decimals < 0:
+        value, se, decimals = round(value, decimals), round(se, decimals), 0
+    return f"{value:z,.{decimals}f} ({se:,.{decimals}f})".replace("-", MINUS)
 
 
 def ratio(value: float | None) -> str:
