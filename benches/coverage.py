@@ -36,7 +36,8 @@ import htekit
 from follow_up import FollowUp
 from htekit.analysis._summary import ABSOLUTE_CLAIM, RELATIVE_CLAIM
 from htekit.data import SimulatedTrial
-from htekit.outcome import CLOGLOG, LOGIT, Outcome
+from htekit.outcome import outcome_of
+from htekit.outcome import CLOGLOG, LOGIT
 
 
 class Setting(NamedTuple):
@@ -293,7 +294,7 @@ def large_trial_limit(population, patients, settings):
         "risks": risks,
         "coefficients": dict(coefficients.rows()),
         "terms": {label: dict(m.coefficients[:, 1:3].rows()) for label, m in models.items()},
-        "adjusted": Outcome.of(trial).adjusted_effect(trial.x, settings.critical),
+        "adjusted": outcome_of(trial).adjusted_effect(trial.x, settings.critical),
         "benefit": benefit,
     }
 

@@ -31,6 +31,7 @@ from sklearn.ensemble import RandomForestRegressor
 import htekit
 from follow_up import FollowUp
 from htekit import _core
+from htekit.outcome import read_outcome
 from htekit.outcome import Outcome
 
 DESIGNS = [(600, 1 / 2), (600, 2 / 3), (4250, 1 / 2), (4250, 2 / 3)]
@@ -275,7 +276,7 @@ def followed(rng, case, follow_up):
     when, rival, leaving = rng.random((3, len(case.y)))
     uniform = case.risk * np.where(case.y, when, 1)
     seen = follow_up.observe(case.risk, case.z, uniform, rival, when, leaving)
-    return Outcome.read(seen.pop("y"), case.z, **seen)
+    return read_outcome(seen.pop("y"), case.z, **seen)
 
 
 def ending_intervals(case, outcome):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import htekit
-from htekit.outcome import Outcome
+from htekit.outcome import outcome_of
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/survival"
 R = json.loads((FIXTURES / "survival.json").read_text())
@@ -83,7 +83,7 @@ def test_patients_predictions(case, method):
 
 def test_pseudo_outcomes(case):
     trial, r, first = case
-    values = Outcome.of(trial).values
+    values = outcome_of(trial).values
     assert values[first] == close(r["first_three_patients"]["pseudo_outcome"])
     assert [values.min(), values.max()] == close(r["pseudo_range"])
 

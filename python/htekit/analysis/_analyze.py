@@ -35,7 +35,7 @@ from htekit.data import Trial
 from htekit.errors import InputError
 from htekit.methods import DEFAULT, Method, RiskBased
 from htekit.models import Model, fit, native_trial
-from htekit.outcome import LOGIT, Outcome
+from htekit.outcome import LOGIT, outcome_of
 
 # Each thread holds its own resample. Threads are limited so that these take at most so many bytes.
 _THREAD_MEMORY = 6e8
@@ -171,7 +171,7 @@ def _run(
     progress: Callable[[str], object],
 ) -> Analysis:
     rows, critical = resampler.rows(), settings.critical
-    outcome, z = Outcome.of(trial)[rows], trial.z[rows]
+    outcome, z = outcome_of(trial)[rows], trial.z[rows]
     link, smaller_arm = outcome.link, int(min(z.sum(), len(z) - z.sum()))
     _, linear, spline = (models[method.label] for method in settings.standard)
     overall = _effects.overall_table(outcome, z, trial.x[rows], critical)

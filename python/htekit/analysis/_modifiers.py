@@ -15,7 +15,7 @@ from htekit._text import tidy
 from htekit.data import LEAST_SHARED, Term, Trial
 from htekit.methods import Method, Prespecified
 from htekit.models import Model, native_trial
-from htekit.outcome import Outcome
+from htekit.outcome import outcome_of
 
 _NAMES = {"method": str, "covariate": str}
 _PRODUCTS = (
@@ -70,7 +70,7 @@ def _joint_p(trial: Trial, model: Model, method: Prespecified, term: Term) -> fl
 
 def levels_table(trial: Trial, models: Mapping[Method, Model], critical: float) -> pl.DataFrame:
     """The observed effect at each level of each covariate, and the model's mean benefit there."""
-    outcome, rows = Outcome.of(trial), []
+    outcome, rows = outcome_of(trial), []
     for model, _, term in _named(models):
         benefit = model.predict()["benefit"].to_numpy()
         for level, members in _levels(term, trial.baseline[term.name]):

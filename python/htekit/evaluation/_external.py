@@ -15,7 +15,7 @@ from htekit.evaluation._horizon import require_same_horizon, unlike_competing
 from htekit.evaluation._inputs import Inputs
 from htekit.models import Model
 from htekit.models._origin import Origin, digest
-from htekit.outcome import Outcome
+from htekit.outcome import outcome_of
 
 _MEANINGS = {
     "outcome": ("the event to prevent", "event and favourable"),
@@ -42,7 +42,7 @@ def from_model(model: Model, trial: Trial) -> Inputs:
     if "not_predicted" in predicted:
         counted = predicted["not_predicted"].drop_nulls().value_counts()
         reasons = dict(sorted(counted.iter_rows()))
-    outcome, z = Outcome.of(trial)[has_one], trial.z[has_one]
+    outcome, z = outcome_of(trial)[has_one], trial.z[has_one]
     if len(np.unique(z)) < 2:
         raise InputError(
             f"The model predicts for no patient in {'one' if len(z) else 'either'} arm: "

@@ -14,7 +14,7 @@ from htekit._text import quoted
 from htekit.data import Intake, Reopened, Trial, load_trial, read_table
 from htekit.errors import InputError
 from htekit.metrics._checks import Observed, numbers, require_same_order
-from htekit.outcome import Outcome, TimeToEvent
+from htekit.outcome import Outcome, TimeToEvent, outcome_of
 
 # With one patient in an arm, a fold's scores show none of that arm's variance.
 _FEWEST_IN_ARM = 2
@@ -89,7 +89,7 @@ def from_columns(
     trial = _trial(trial, observed)
     return Inputs(
         intake=trial.intake,
-        outcome=Outcome.of(trial),
+        outcome=outcome_of(trial),
         z=trial.z,
         benefit=numbers("benefit", _column(trial, benefit)),
         risk_control=_column(trial, risk_control),

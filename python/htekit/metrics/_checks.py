@@ -12,7 +12,7 @@ from htekit._arguments import choice, require_memory, seed_value, thread_count
 from htekit._arrays import Floats, Values, binary, floats, require_same_length, vector
 from htekit._records import Surplus
 from htekit.errors import InputError
-from htekit.outcome import Outcome
+from htekit.outcome import Outcome, read_outcome
 
 MAX_ROWS = 100_000_000
 # Squares and differences of larger numbers would overflow.
@@ -66,7 +66,7 @@ class Observed(NamedTuple):
     def read(self) -> tuple[Outcome, Floats]:
         """The checked outcome, and the arms."""
         z = binary("treatment", self.treatment)
-        return Outcome.read(self.outcome, z, self.time, self.horizon, self.competing), z
+        return read_outcome(self.outcome, z, self.time, self.horizon, self.competing), z
 
 
 def scored(benefit: Values, observed: Observed) -> tuple[Floats, Floats, Floats]:

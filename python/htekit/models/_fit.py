@@ -13,7 +13,7 @@ from htekit.errors import InputError
 from htekit.methods import DEFAULT, Method, Penalized, RiskBased, resolve
 from htekit.models._model import Model
 from htekit.models._record import Record
-from htekit.outcome import Outcome
+from htekit.outcome import outcome_of
 
 
 def fit(
@@ -121,7 +121,7 @@ def native_trial(trial: Trial, methods: Iterable[Method] = ()) -> _core.models.T
     terms = [(term.name, term.start, term.stop) for term in trial.design.terms]
     by_arm = any(not isinstance(m, RiskBased) or m.risk_model == "control" for m in methods)
     sparse = sparse_columns(trial) if by_arm else []
-    outcome = Outcome.of(trial)
+    outcome = outcome_of(trial)
     score = None if trial.score is None else outcome.link.from_logit(trial.score)
     return _core.models.Trial(trial.x, outcome.native(), trial.z, terms, score, sparse)
 

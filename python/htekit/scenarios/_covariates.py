@@ -13,7 +13,7 @@ from htekit._arguments import choice, real_number, whole_number
 from htekit._arrays import Floats, Values
 from htekit.errors import InputError, unknown_name
 from htekit.glm import cox, logistic
-from htekit.outcome import Outcome, TimeToEvent
+from htekit.outcome import Outcome, TimeToEvent, outcome_of
 from htekit.scenarios._checks import (
     LARGEST,
     MAX_COVARIATES,
@@ -139,7 +139,7 @@ def _equal_weights(rows: Floats) -> tuple[Floats, None, Row]:
 
 def _risk_model(trial: Trial, x: Floats) -> tuple[Floats, float, Row]:
     """The trial's fitted coefficients, the factor that shrinks them, and the grid's defaults."""
-    outcome = Outcome.of(trial)
+    outcome = outcome_of(trial)
     coef, deviance = _regression(outcome, trial.z, x)
     chi_square = _regression(outcome, trial.z, x[:, :0])[1] - deviance
     weights = np.nan_to_num(coef[1:])
