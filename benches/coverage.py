@@ -141,8 +141,8 @@ class Population:
             return self.follow_up.draw(self.draw, risk, z)
         return {"y": 1.0 * (self.draw.random(len(z)) < risk)}
 
-    def trial(self, n):
-        """Draw a trial. To save time it reads no table, and has no baseline table."""
+    def trial(self, n, *, described=False):
+        """Draw a trial. To save time it reads no table, and has a baseline table only if asked."""
         rows, z = self.draw.integers(POPULATION, size=n), self.draw.random(n) < self.share
         outcome = self.outcome(rows, z)
         harm = 1.0 * (self.draw.random(n) < self.risks["harm"][1 * z, rows])
@@ -151,7 +151,7 @@ class Population:
             x=np.asfortranarray(self.x[rows]),
             z=1.0 * z,
             adverse_events={"harm": harm},
-            baseline=pl.DataFrame(),
+            baseline=self.patients[rows] if described else pl.DataFrame(),
             **outcome,
         )
 
@@ -302,6 +302,8 @@ def large_trial_limit(population, patients, settings):
 def coverage(setting, options):
     """The lowest coverage of each kind of interval."""
     population = Population(setting)
+    # The table of a modifier's levels needs the covariates as they were before coding.
+    draw = partial(population.trial, setting.n, described="prespecified" in options.method)
     analyze = partial(
         htekit.analyze,
         method=options.method,
@@ -310,14 +312,14 @@ def coverage(setting, options):
         repeats=0,
         threads=1,
     )
-    settings = analyze(population.trial(setting.n)).settings
+    settings = analyze(draw()).settings
     limit = large_trial_limit(population, population.patients.head(20), settings)
     arrays = {k: v for k, v in vars(population.template).items() if isinstance(v, np.ndarray)}
     first = {name: np.asfortranarray(values[:20]) for name, values in arrays.items()}
     patients = replace(population.template, **first)
     covered = defaultdict(lambda: defaultdict(list))
     for seed in range(options.trials):
-        analysis = analyze(population.trial(setting.n), seed=seed)
+        analysis = analyze(draw(), seed=seed)
         checks = [*table_checks(population, analysis), *limit_checks(analysis, limit, patients)]
         for interval, member, lower, target, upper in checks:
             is_withheld = lower is None or np.isnan(lower)
