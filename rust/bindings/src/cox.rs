@@ -4,11 +4,16 @@ use pyo3::prelude::*;
 
 #[pymodule]
 pub mod cox {
+    use htekit_core::regression::Precision;
     use htekit_core::regression::cox::{self, FollowUp, Problem, RiskSets};
     use pyo3::prelude::*;
 
     use crate::arrays::{Fit, Table, Vector, optional, require_finite_beyond, select_rows};
     use crate::call::sized;
+
+    /// Standard errors have at least six correct digits, and usually seven or more. Asking for eight
+    /// would often add a fifth pass over the rows to the usual four.
+    const PRECISION: Precision = Precision::Covariance(1e-6);
 
     fn follow_up<'a>(
         time: &'a Vector,
@@ -47,7 +52,7 @@ pub mod cox {
                 sets,
                 columns: select_rows(x, sets.rows(), workers)?,
                 start: None,
-                rough_covariance: false,
+                precision: PRECISION,
             };
             cox::fit(problem, workers)
         })?;

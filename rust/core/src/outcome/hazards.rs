@@ -11,6 +11,7 @@ use super::{Fit, Regression, Status, TimeToEvent};
 use crate::Result;
 use crate::numeric::cholesky::add_scaled;
 use crate::numeric::{Matrix, Workers};
+use crate::regression::Precision;
 use crate::regression::cox::{self, CoxFit, Problem, RiskSets};
 
 impl TimeToEvent {
@@ -56,7 +57,10 @@ impl TimeToEvent {
                     sets,
                     columns: workers.map(columns, |column| Ok(sets.select(column)))?,
                     start: start.as_deref(),
-                    rough_covariance: regression.rough_covariance,
+                    precision: match regression.rough_covariance {
+                        true => Precision::Coefficients,
+                        false => Precision::FULL,
+                    },
                 };
                 cox::fit(problem, workers)?
             }

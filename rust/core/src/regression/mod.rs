@@ -21,7 +21,7 @@ mod nnls;
 use serde::{Deserialize, Serialize};
 
 use self::basis::Basis;
-use self::newton::Precision;
+pub use self::newton::Precision;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 

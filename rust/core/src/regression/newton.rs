@@ -78,6 +78,9 @@ pub enum Precision {
 }
 
 impl Precision {
+    /// Standard errors with eight correct digits.
+    pub const FULL: Self = Self::Covariance(1e-8);
+
     /// Whether the iteration can end with `step`. `decrement` is the squared Newton decrement: the
     /// fall in deviance that the step promises, for rows of mean weight 1.
     pub fn is_met(self, step: &[f64], decrement: f64, last_decrement: f64) -> bool {

@@ -18,17 +18,14 @@ use self::likelihood::Hazards;
 use self::model::Cox;
 pub use self::residuals::Residuals;
 pub use self::risk_sets::RiskSets;
+use super::Precision;
 use super::basis::{Basis, center_within};
-use super::newton::Precision;
 use super::{Fit, Status, firth, maximize, not_converged};
 use crate::numeric::cholesky::add_scaled;
 use crate::numeric::simd::vectorized;
 use crate::numeric::{Matrix, Workers};
 use crate::{Error, Result};
 
-/// With this, standard errors have at least six correct digits, and usually eight. Asking for more
-/// would often add a fifth pass over the rows to the usual four.
-const COVARIANCE_TOLERANCE: f64 = 1e-6;
 /// A large fit starts from that to one row in this many.
 const PILOT_STEP: usize = 16;
 
@@ -39,8 +36,7 @@ pub struct Problem<'a> {
     pub columns: Vec<Vec<f64>>,
     /// Starting values. They change the result only by rounding error.
     pub start: Option<&'a [f64]>,
-    /// Accept a covariance with about four correct digits, which often saves a pass over the rows.
-    pub rough_covariance: bool,
+    pub precision: Precision,
 }
 
 /// A fitted model. There is no intercept among its coefficients.
@@ -69,10 +65,6 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
     let centers = workers.map(&mut columns, |column| Ok(center_within(column, &strata)))?;
     let columns = Vec::from_iter(columns.iter().map(Vec::as_slice));
     let mut basis = Basis::stratified(&columns, &centers, strata, workers)?;
-    let precision = match problem.rough_covariance {
-        true => Precision::Coefficients,
-        false => Precision::Covariance(COVARIANCE_TOLERANCE),
-    };
     let with_baselines = |fit: Fit| {
         let mut predictors = vec![0.0; sets.rows().len()];
         for (column, &slope) in columns.iter().zip(&fit.coef) {
@@ -92,7 +84,7 @@ pub fn fit(problem: Problem, workers: &Workers) -> Result<CoxFit> {
     };
     let model = Cox::new(sets);
     let start = problem.start.or(pilot.as_deref());
-    match maximize(&mut basis, &model, start, precision, workers).and_then(with_baselines) {
+    match maximize(&mut basis, &model, start, problem.precision, workers).and_then(with_baselines) {
         // A few events can be so nearly separated that hazard ratios overflow before the maximum is
         // reached. Such a likelihood is treated like one that has no maximum.
         Err(Error::Unfittable(_)) => {
@@ -113,7 +105,7 @@ fn pilot_fit(sets: &RiskSets, columns: &[Vec<f64>], workers: &Workers) -> Option
         sets,
         columns: columns.iter().map(|column| sets.select(column)).collect(),
         start: None,
-        rough_covariance: true,
+        precision: Precision::Coefficients,
     };
     // An error here can be ignored: its cause, Ctrl-C included, also stops the whole fit.
     Some(fit(problem, workers).ok()?.fit.coef)

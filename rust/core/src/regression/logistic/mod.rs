@@ -58,7 +58,7 @@ impl<'a> Problem<'a> {
 /// Fits the model. If all outcomes are equal the result is a Firth fit, so a caller that needs both
 /// outcomes must check for them.
 pub fn fit(problem: &Problem, workers: &Workers) -> Result<Fit> {
-    solve(problem, Precision::Covariance(1e-8), workers)
+    solve(problem, Precision::FULL, workers)
 }
 
 /// Like `fit`, but the covariance is accurate to only about four digits, which often saves a pass
