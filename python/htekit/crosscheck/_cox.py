@@ -154,6 +154,7 @@ def regress(
     baseline's log cumulative hazard at the horizon, and no standard errors.
     """
     patterns, stratum_of = np.unique(design[:, baselines], axis=0, return_inverse=True)
+    stratum_of = stratum_of.ravel()  # NumPy 2.0.0 alone gives it as a column.
     strata = [_Stratum(follow_up, np.flatnonzero(stratum_of == k)) for k in range(len(patterns))]
     slopes = np.setdiff1d(np.arange(design.shape[1]), baselines)
     basis, to_design, is_kept = _orthogonal_within(design[:, slopes], strata, stratum_of)
