@@ -83,7 +83,7 @@ def test_patients_predictions(case, method):
 
 def test_pseudo_outcomes(case):
     trial, r, first = case
-    values = outcome_of(trial).values
+    values = outcome_of(trial).native().values()
     assert values[first] == close(r["first_three_patients"]["pseudo_outcome"])
     assert [values.min(), values.max()] == close(r["pseudo_range"])
 

@@ -7,13 +7,13 @@ import polars as pl
 from htekit._text import tidy
 from htekit.analysis._estimates import Estimates
 from htekit.analysis._follow_up import time_ticks
+from htekit.outcome import ARMS
 from htekit.pages import charts
 from htekit.pages.charts import BAND, LINE, axis, chart, estimates, layer, level, series
 from htekit.pages.theme import ARM_COLOURS, Spec, method_colour
 
 _RISK = "Baseline risk (%)"
 _BENEFIT = "Benefit (percentage points)"
-_ARMS = ("control", "treated")
 
 
 def figures(analysis: Estimates) -> dict[str, Spec]:
@@ -39,7 +39,7 @@ def _calibration(groups: pl.DataFrame) -> Spec:
     points = layer(groups, mark, x="baseline_risk", y="observed_risk", color="arm", shape="arm")
     x = axis("Predicted baseline risk (%)", domain=[0, 100 * top], nice=False)
     y = x | {"title": "Observed risk (%)"}
-    arms = {"color": series(_ARMS, ARM_COLOURS), "shape": series(_ARMS, ["circle", "triangle"])}
+    arms = {"color": series(ARMS, ARM_COLOURS), "shape": series(ARMS, ["circle", "triangle"])}
     return chart([charts.diagonal(0.0, top), points], 270, 240, x=x, y=y, **arms)
 
 
@@ -50,7 +50,7 @@ def _distribution(bins: pl.DataFrame) -> Spec:
     mark = {"type": "line", "strokeWidth": 1.5}
     lines = layer(corners, mark, x="risk", y="share", order="index", color="arm", strokeDash="arm")
     x, y = axis(_RISK, nice=False), axis("Patients in the arm (%)")
-    arms = {"color": series(_ARMS, ARM_COLOURS), "strokeDash": series(_ARMS, [[1, 0], [4, 2]])}
+    arms = {"color": series(ARMS, ARM_COLOURS), "strokeDash": series(ARMS, [[1, 0], [4, 2]])}
     return chart([lines], 270, 240, x=x, y=y, order={"type": "quantitative"}, **arms)
 
 
@@ -81,12 +81,12 @@ def _risk_curves(analysis: Estimates) -> Spec:
     ticks, top = time_ticks(horizon), max(lines["value"].to_numpy().max(), 1.0)
     x = axis(tidy(analysis.intake.time), domain=[0, horizon], nice=False)
     x["axis"] = {"values": ticks, "format": ",.12~g", "labelFlush": False}
-    styles = {"color": series(_ARMS, ARM_COLOURS), "y": axis("Risk (%)", domain=[0, top])}
+    styles = {"color": series(ARMS, ARM_COLOURS), "y": axis("Risk (%)", domain=[0, top])}
     channels = {"x": "time", "y": "value", "color": "arm"}
     if analysis.has_competing:
         styles["strokeDash"] = series(list(kinds.values()), [[1, 0], [3, 3]])
         channels["strokeDash"] = "kind"
-    arms: Spec = {"type": "nominal", "title": "At risk", "sort": list(_ARMS)}
+    arms: Spec = {"type": "nominal", "title": "At risk", "sort": list(ARMS)}
     arms["axis"] = {"ticks": False, "domain": False, "grid": False, "labelPadding": 20}
     panels = []
     for (stratum,), own in curves.group_by("stratum", maintain_order=True):

@@ -35,11 +35,10 @@ def adverse_table(
 
     An adverse event is always binary. Patients for whom it is unknown (NaN) are left out.
     """
-    groups = [(None, np.ones(len(z), bool)), *enumerate(strata.members(), 1)]
     rows = [
         {"adverse_event": name, "stratum": stratum} | Outcome(y[known]).contrast(z[known], critical)
         for name, y in events.items()
-        for stratum, members in (groups if strata.count > 1 else groups[:1])
+        for stratum, members in strata.groups()
         for known in [members & ~np.isnan(y)]
     ]
     schema = {"adverse_event": str, "stratum": int} | Outcome(z).contrast_schema()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-import numpy as np
 import polars as pl
 
 from htekit.analysis._strata import Strata
@@ -42,9 +41,8 @@ def curves_table(outcome: Outcome, strata: Strata) -> pl.DataFrame:
     if not isinstance(outcome, TimeToEvent):
         return pl.DataFrame(schema=_CURVES)
     grid = _times(outcome.horizon, _tick(outcome.horizon) / _STEPS_IN_A_TICK, room=1e-6)
-    groups = [(None, np.ones(len(outcome), bool)), *enumerate(strata.members(), 1)]
     rows = []
-    for stratum, members in groups if strata.count > 1 else groups[:1]:
+    for stratum, members in strata.groups():
         group = outcome[members]
         competing = group.of_competing()
         others = {} if competing is None else competing.describe(grid)

@@ -12,9 +12,8 @@ from htekit._arrays import Floats
 from htekit.analysis._strata import Shrinkage, Strata
 from htekit.metrics._grids import round_step
 from htekit.models import Model
-from htekit.outcome import Outcome
+from htekit.outcome import ARMS, Outcome
 
-_ARMS = ("control", "treated")
 # Under a right model, a robust standard error is a few percent above the model's by chance.
 _CLEARLY_LARGER = 1.05
 _METRICS = {"metric": str} | dict.fromkeys(("estimate", "lower", "upper"), float)
@@ -117,7 +116,7 @@ def calibration_table(u: Floats, outcome: Outcome, z: Floats, shrunk: Shrinkage)
     groups = Strata.cut(u, outcome, z, int(np.clip(outcome.events.sum() // 25, 4, 10)), shrunk)
     rows = [
         (arm, group, int(cell.sum()), groups.risk[cell].mean(), outcome[cell].observed_risk())
-        for side, arm in enumerate(_ARMS)
+        for side, arm in enumerate(ARMS)
         for group, members in enumerate(groups.members(), 1)
         for cell in [members & (z == side)]
     ]
@@ -134,7 +133,7 @@ def distribution_table(risk: Floats, z: Floats) -> pl.DataFrame:
     starts = starts[starts < 1]
     bins = np.searchsorted(starts, risk, side="right") - 1
     arms = []
-    for side, arm in enumerate(_ARMS):
+    for side, arm in enumerate(ARMS):
         patients = np.bincount(bins[z == side], minlength=len(starts))
         columns = {"arm": arm, "risk_from": starts, "risk_to": np.append(starts[1:], 1.0)}
         arms.append(

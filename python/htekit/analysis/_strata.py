@@ -59,6 +59,11 @@ class Strata:
         """A mask of each stratum's patients, from the lowest risk up."""
         return (self.index == stratum for stratum in range(self.count))
 
+    def groups(self) -> list[tuple[int | None, NDArray[np.bool_]]]:
+        """A mask of all patients, numbered None, and then each stratum's if there are several."""
+        numbered = enumerate(self.members(), 1) if self.count > 1 else ()
+        return [(None, np.ones(len(self.index), bool)), *numbered]
+
     def describe(self) -> pl.DataFrame:
         """Each stratum's range and mean of risk. The ends are 0 and 1, and no one's own risk."""
         return pl.DataFrame(

@@ -51,12 +51,7 @@ class Outcome:
         """Refuse follow-up that does not show each arm's risk. A binary outcome always does."""
 
     def scored_by(self, ranking: Floats) -> Floats:
-        """The `values` with which a ranking of the patients is evaluated."""
-        return self.events
-
-    @property
-    def values(self) -> Floats:
-        """Each patient's value for metrics, whose expectation is that patient's risk."""
+        """Each patient's value for evaluating a ranking. Its expectation is that patient's risk."""
         return self.events
 
     @property

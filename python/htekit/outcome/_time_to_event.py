@@ -93,10 +93,6 @@ class TimeToEvent(Outcome):
         return _core.models.Outcome.time_to_event(time, events, competing, self.horizon, z)
 
     @property
-    def values(self) -> Floats:
-        return self.native().values()
-
-    @property
     def has_ended(self) -> Floats:
         """1 for each patient who had an event of either kind."""
         return self.events if self.competing is None else self.events + self.competing

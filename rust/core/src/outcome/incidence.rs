@@ -169,8 +169,7 @@ impl<'a> Incidence<'a> {
     pub fn censoring_weights(&self, weights: &mut [f64]) {
         for moment in &self.table {
             for &row in &self.sorted[moment.positions.clone()] {
-                let has_ended = self.follow_up.event[row] != 0.0 || self.follow_up.competes(row);
-                let is_known = has_ended || moment.time >= self.horizon;
+                let is_known = self.follow_up.is_complete(row, self.horizon);
                 let copies = self.weights.map_or(1.0, |weights| weights[row]);
                 weights[row] = copies * f64::from(is_known) / moment.followed;
             }

@@ -185,11 +185,7 @@ impl TimeToEvent {
 
     /// 1 for each patient whose outcome at the horizon is known, else 0.
     pub(super) fn complete(&self) -> Vec<f64> {
-        let is_known = |row: usize| {
-            self.time[row] >= self.horizon
-                || self.events[row] != 0.0
-                || self.follow_up().competes(row)
-        };
+        let is_known = |row: usize| self.follow_up().is_complete(row, self.horizon);
         (0..self.z.len()).map(is_known).map(f64::from).collect()
     }
 

@@ -57,6 +57,11 @@ impl FollowUp<'_> {
         (self.competing).is_some_and(|competing| competing[row] != 0.0)
     }
 
+    /// Whether a patient's outcome at the `horizon` is known, as it is unless censored before then.
+    pub fn is_complete(&self, row: usize, horizon: f64) -> bool {
+        self.time[row] >= horizon || self.event[row] != 0.0 || self.competes(row)
+    }
+
     /// These rows from the longest follow-up to the shortest, with events last among equal times.
     /// Each risk set is then the rows up to some point. Rows in rising order of time, as those of a
     /// resample are, need no sorting.
